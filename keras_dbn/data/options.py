@@ -1,0 +1,66 @@
+"""The settings that settle what a file leaves open."""
+
+import codecs
+import dataclasses
+
+from keras_dbn.errors import InputError
+
+CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadOptions:
+    """Each field is the flag of the same name. None means "find it from the data".
+
+    Attributes:
+        delimiter: One character, or `tab`.
+        decimal: `.` or `,`; the other then separates thousands.
+        header: Whether the table's first row holds the column names.
+        skip_rows: The number of lines above the table.
+        encoding: A text file's encoding, by Python's name for it.
+        sheet: A workbook's sheet, by name or by position from 0.
+        day_first: Whether 01/02/2024 is in February.
+        image_size: The (height, width) to which images are resized.
+        color_mode: `grayscale`, `rgb` or `rgba`.
+        categorical_columns: Columns to read as text, by name or position.
+        stream_above_mb: An array larger than this stays on disk, as a memory map.
+    """
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    day_first: bool | None = None
+    image_size: tuple[int, ...] | None = None
+    color_mode: str | None = None
+    categorical_columns: tuple[str | int, ...] | None = None
+    stream_above_mb: float = 1024
+
+    def __post_init__(self) -> None:
+        if self.delimiter in ("tab", r"\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise self._refusal("delimiter", "one character, or tab")
+        if self.decimal not in (None, ".", ","):
+            raise self._refusal("decimal", "a point or a comma")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise self._refusal("skip_rows", "0 or more")
+        if self.image_size is not None and (len(self.image_size) != 2 or min(self.image_size) < 1):
+            raise self._refusal("image_size", "a height and a width, such as 32,32")
+        if self.color_mode not in (None, *CHANNELS):
+            raise self._refusal("color_mode", "grayscale, rgb or rgba")
+        if self.stream_above_mb < 0:
+            raise self._refusal("stream_above_mb", "0 or more")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise self._refusal("encoding", "an encoding such as utf-8 or cp1252") from None
+
+    def streams(self, num_bytes: int) -> bool:
+        """Returns whether an array of this size stays on disk."""
+        return num_bytes > self.stream_above_mb * 2**20
+
+    def _refusal(self, flag: str, expected: str) -> InputError:
+        return InputError(f"--{flag} must be {expected}, but it is {getattr(self, flag)!r}.")

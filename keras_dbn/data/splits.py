@@ -1,0 +1,157 @@
+"""Holds rows out, without leaking later dates or a group's other rows into training."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from keras_dbn.errors import InputError
+
+
+class Split(NamedTuple):
+    """Row numbers in ascending order, and a sentence on how they were chosen."""
+
+    kept: np.ndarray
+    held: np.ndarray
+    note: str
+
+
+def split_rows(
+    x: Any,
+    y: np.ndarray | None,
+    fraction: float,
+    *,
+    how: str = "auto",
+    groups: Any = None,
+    stratify: bool,
+    seed: int | None,
+    rows: np.ndarray | None = None,
+) -> Split:
+    """Holds out about `fraction` of the labelled rows, and at least one unless it is 0.
+
+    Unlabelled rows are never held. Those of a held group are not kept either, so a group never
+    lies on both sides.
+
+    Args:
+        how: `ordered` holds the latest rows if `x` is a table sorted by a date, else the last
+            rows. `random` draws them. `auto` is `ordered` for a table sorted by a date whose
+            dates allow a cut, else `random`.
+        groups: A value for each row of `x`. A row with a gap is a group of its own.
+        stratify: Whether `y` holds classes. A random draw then keeps their shares, and a class
+            of one row is never held.
+        rows: The rows to split, such as an earlier split's `kept`; by default, all.
+    """
+    _check(x, y, fraction, how, groups)
+    rows = np.arange(x.shape[0]) if rows is None else np.sort(rows)
+    if fraction == 0:
+        return Split(rows, rows[:0], "No rows are held out.")
+    labelled = rows if y is None else rows[~pd.DataFrame(y[rows]).isna().any(axis=1).to_numpy()]
+    group_of = _group_numbers(groups, x.shape[0])
+    stratify = stratify and y is not None
+    classes = _class_numbers(y[labelled]) if stratify and y is not None else labelled * 0
+
+    # A unit is what moves as one: a group, or a row where there are no groups.
+    per_row = pd.DataFrame({"row": labelled, "unit": group_of[labelled], "stratum": classes})
+    per_row["class_size"] = np.bincount(classes)[classes]
+    by_unit = per_row.sort_values(["class_size", "stratum"], kind="stable").groupby("unit")
+    units = by_unit[["stratum", "class_size"]].first().assign(size=by_unit.size())
+    if len(units) < 2 or units["class_size"].max() < 2:
+        raise _too_few(len(labelled), len(units), groups is not None)
+
+    chosen, method = None, ""
+    column, times = _date_order(x) if how != "random" else (None, None)
+    if times is not None:
+        starts = pd.Series(times[labelled]).groupby(group_of[labelled]).min()
+        chosen = _latest(units.assign(time=starts), fraction, near=how == "auto")
+        method = f"the latest by {column}, because the table is sorted by it"
+    if chosen is None and how == "ordered":
+        chosen = _latest(units.assign(time=by_unit["row"].min()), fraction, near=False)
+        method = "the last in the data's order"
+    if chosen is None:
+        chosen = _drawn(units, fraction, np.random.default_rng(seed))
+        method = "at random" + (", in each class's share" if stratify else "")
+        if times is not None:
+            method += f" (the dates in {column} are too few to split by)"
+
+    held = labelled[np.isin(group_of[labelled], chosen)]
+    kept = rows[~np.isin(group_of[rows], chosen)]
+    note = f"Held out {len(held):,} of {len(rows):,} rows, {method}"
+    note += "." if groups is None else ", keeping each group whole."
+    if unused := len(rows) - len(kept) - len(held):
+        note += f" The held groups' {unused:,} unlabelled rows are not used."
+    return Split(kept, held, note)
+
+
+def _check(x: Any, y: np.ndarray | None, fraction: float, how: str, groups: Any) -> None:
+    if how not in ("auto", "random", "ordered"):
+        raise InputError(f"--split must be auto, random or ordered, but it is {how!r}.")
+    if not 0 <= fraction < 1:
+        raise InputError(f"The share of rows to hold out must be in [0, 1), but it is {fraction}.")
+    for name, values in (("labels", y), ("group values", groups)):
+        if values is not None and len(values) != x.shape[0]:
+            raise InputError(f"There are {x.shape[0]:,} rows but {len(values):,} {name}.")
+
+
+def _too_few(num_rows: int, num_units: int, grouped: bool) -> InputError:
+    if num_rows < 2:
+        cause = f"that needs two labelled rows or more, and there are {num_rows}. Add rows"
+    elif grouped and num_units < 2:
+        cause = "they are all in one group. Choose another --group_column"
+    else:
+        cause = "every class has only one row. Check --target, or give --task=regress"
+    return InputError(f"No rows can be held out: {cause}.")
+
+
+def _group_numbers(groups: Any, num_rows: int) -> np.ndarray:
+    own = np.arange(num_rows)
+    if groups is None:
+        return own
+    numbers, _ = pd.factorize(pd.Series(groups))
+    return np.where(numbers < 0, num_rows + own, numbers)
+
+
+def _class_numbers(y: np.ndarray) -> np.ndarray:
+    frame = pd.DataFrame(y)
+    return frame.groupby(list(frame.columns), sort=False).ngroup().to_numpy()
+
+
+def _date_order(x: Any) -> tuple[str | None, np.ndarray | None]:
+    """Returns the most detailed date column that `x` is sorted by, and each row's rank in it."""
+    if not isinstance(x, pd.DataFrame):
+        return None, None
+    ranks = {}
+    for name, column in x.items():
+        if column.dtype.kind == "M" and column.notna().mean() >= 0.5 and column.nunique() > 1:
+            dates = column.ffill().bfill()
+            if dates.is_monotonic_increasing or dates.is_monotonic_decreasing:
+                ranks[str(name)] = pd.factorize(dates, sort=True)[0]
+    return max(ranks.items(), key=lambda item: item[1].max(), default=(None, None))
+
+
+def _latest(units: pd.DataFrame, fraction: float, *, near: bool) -> np.ndarray | None:
+    """Returns the units after the best cut; None if there is none, or none `near` the fraction."""
+    total = units["size"].sum()
+    units = units[units["class_size"] > 1]
+    shares = units.groupby("time")["size"].sum()[::-1].cumsum().iloc[:-1] / total
+    if near:
+        shares = shares[shares.between(fraction / 4, max(0.5, (1 + fraction) / 2))]
+    if shares.empty:
+        return None
+    return units.index[units["time"] >= (shares - fraction).abs().idxmin()].to_numpy()
+
+
+def _drawn(units: pd.DataFrame, fraction: float, random: np.random.Generator) -> np.ndarray:
+    """Returns units in each stratum's share, leaving each stratum at least one."""
+    units = units[units["class_size"] > 1].sample(frac=1, random_state=random)
+    chosen, owed = [], 0.0
+    for _, sizes in units.groupby("stratum", sort=False)["size"]:
+        if len(sizes) > 1:
+            # What rounding leaves over is carried to the next stratum, so the total is right.
+            owed += fraction * sizes.sum()
+            for unit, size in sizes.iloc[:-1].items():
+                if size <= 2 * owed:
+                    chosen.append(unit)
+                    owed -= size
+    if not chosen:
+        chosen = [units.sort_values(["size", "class_size"], ascending=[True, False]).index[0]]
+    return np.array(chosen)
