@@ -1,0 +1,83 @@
+"""ISO 8601 strings as numeric columns: a trend, and the position in each calendar cycle."""
+
+import dataclasses
+import math
+from typing import Any, Self
+
+import numpy as np
+import tensorflow as tf
+
+ISO_DATE = (
+    r"[0-9]{4}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12][0-9]|3[01])"
+    r"(?:[T ](?:[01][0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?(?:Z|[+-][0-9:]+)?)?"
+)
+DAY = 86_400
+EPOCH = "1970-01-01T00:00:00"
+
+
+@dataclasses.dataclass
+class Calendar:
+    """The features of one date column. A cycle is used if the training dates span it."""
+
+    has_times: bool
+    time_of_day: bool
+    weekday: bool
+    season: bool
+
+    @classmethod
+    def fit(cls, dates: np.ndarray) -> Self:
+        seconds = cls(False, False, False, False).features(dates).numpy()[:, 0]
+        seconds = seconds[~np.isnan(seconds)]
+        days = float(np.ptp(seconds)) / DAY
+        return cls(
+            has_times=bool(np.any(seconds % DAY)),
+            time_of_day=days >= 1 and bool(np.ptp(seconds % DAY)),
+            weekday=days >= 7,
+            season=days >= 360,
+        )
+
+    @property
+    def cycle_count(self) -> int:
+        """The number of features after the trend."""
+        return 2 * self.time_of_day + 7 * self.weekday + 2 * self.season
+
+    def features(self, dates: Any) -> tf.Tensor:
+        """Returns float64 columns, NaN for "". The first is the seconds since 1970."""
+        dates = tf.strings.strip(dates)
+        is_gap = dates == ""
+        year, month, day, hour, minute, second = _fields(tf.where(is_gap, EPOCH, dates))
+        days = _days_since_1970(year, month, day)
+        time = 3600 * hour + 60 * minute + second
+        features = [days * DAY + time]
+        if self.time_of_day:
+            features += _on_circle(time / DAY)
+        if self.weekday:
+            features += [tf.cast(days % 7 == weekday, tf.float64) for weekday in range(7)]
+        if self.season:
+            features += _on_circle((month - 1 + (day - 1) / 31) / 12)
+        return tf.where(is_gap[:, None], np.float64("nan"), tf.stack(features, axis=1))
+
+
+def _fields(dates: tf.Tensor) -> list[tf.Tensor]:
+    """Returns year to second as they are written; a time zone is ignored."""
+    is_date = tf.strings.regex_full_match(dates, ISO_DATE)
+    message = "Expected a date such as 2024-01-31 or 2024-01-31T08:30:00, but got"
+    check = tf.debugging.Assert(tf.reduce_all(is_date), [message, dates[~is_date]])
+    with tf.control_dependencies([check]):
+        digits = tf.strings.regex_replace(dates, r"^(.{16}(?::..)?).*", r"\1")
+    digits = tf.strings.regex_replace(digits, r"[^0-9]", "") + "000000"
+    spans = [(0, 4), (4, 2), (6, 2), (8, 2), (10, 2), (12, 2)]
+    return [tf.strings.to_number(tf.strings.substr(digits, *span), tf.float64) for span in spans]
+
+
+def _days_since_1970(year: tf.Tensor, month: tf.Tensor, day: tf.Tensor) -> tf.Tensor:
+    # Years are counted from March, which puts the leap day last.
+    year -= tf.cast(month < 3, tf.float64)
+    leap_days = year // 4 - year // 100 + year // 400
+    days_before_month = (153 * ((month + 9) % 12) + 2) // 5
+    return 365 * year + leap_days + days_before_month + day - 719_469
+
+
+def _on_circle(turns: tf.Tensor) -> list[tf.Tensor]:
+    # Rounded, so that sin(0) and sin(pi) are one value and not a column to standardise.
+    return [tf.round(wave(2 * math.pi * turns) * 1e9) / 1e9 for wave in (tf.sin, tf.cos)]

@@ -1,0 +1,106 @@
+"""What every encoder offers."""
+
+import abc
+import dataclasses
+import itertools
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+
+from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed, UnitType
+
+Inputs = Mapping[str, Any]
+Units = list[tuple[type[UnitType], int]]
+"""Runs of visible units, in order, each with its width. A `Categorical` run is one group."""
+
+
+@dataclasses.dataclass(kw_only=True)
+class Encoder(abc.ABC):
+    """Turns raw data into visible units and back. `fit_encoder` makes one.
+
+    `inputs` and `to_frame` run on the host. `encode`, `decode` and `novelty` are TensorFlow ops
+    with no state, so the export holds the very code that training ran.
+
+    Attributes:
+        notes: What was chosen, and the flags that override it.
+        has_gaps: Whether a training row had a missing value.
+        is_binary: Whether every Bernoulli unit was exactly 0 or 1 in training.
+        image_shape: (height, width, channels), if the visible units are pixels in that order.
+    """
+
+    notes: list[str]
+    has_gaps: bool
+    is_binary: bool
+    image_shape: tuple[int, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.image_shape is not None:
+            self.image_shape = tuple(self.image_shape)
+
+    @property
+    def width(self) -> int:
+        """The number of visible units."""
+        return sum(width for _, width in self._units())
+
+    @property
+    def column_kinds(self) -> dict[str, str] | None:
+        """For a table, whether each column that is read is a "number", "text" or a "date"."""
+        return None
+
+    def unit_type(self) -> UnitType:
+        """Returns a new visible unit type for what `encode` gives."""
+        runs = [run for run in self._units() if run[1]]
+        parts: list[tuple[UnitType, int]] = []
+        for kind, adjacent in itertools.groupby(runs, key=lambda run: run[0]):
+            widths = [width for _, width in adjacent]
+            if kind is Categorical:
+                parts.append((Categorical(widths), sum(widths)))
+            elif kind is Gaussian:
+                parts.append((Gaussian(learn_scale=True), sum(widths)))
+            else:
+                parts.append((Bernoulli(), sum(widths)))
+        return parts[0][0] if len(parts) == 1 else Mixed(parts)
+
+    def get_config(self) -> dict[str, Any]:
+        """Returns JSON values from which `encoder_from_config` makes an equal encoder."""
+        return {"class_name": type(self).__name__, "config": dataclasses.asdict(self)}
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        """Makes the encoder from the "config" entry of `get_config`."""
+        return cls(**fields)
+
+    def schema(self) -> dict[str, Any]:
+        """Returns the encoder's entries in an export's `schema.json`."""
+        return {"encoder": self.get_config()}
+
+    @property
+    @abc.abstractmethod
+    def input_specs(self) -> dict[str, tf.TensorSpec]:
+        """The inputs of `encode`, `novelty` and the export, by key."""
+
+    @abc.abstractmethod
+    def inputs(self, x: Any) -> dict[str, np.ndarray]:
+        """Checks raw rows and converts them to `input_specs`."""
+
+    @abc.abstractmethod
+    def encode(self, inputs: Inputs) -> tf.Tensor:
+        """Returns float32 visible units of shape (rows, width), with NaN for gaps."""
+
+    @abc.abstractmethod
+    def decode(self, visible: tf.Tensor) -> tf.Tensor:
+        """Returns visible units, or their means, in the data's own values."""
+
+    @abc.abstractmethod
+    def novelty(self, inputs: Inputs) -> tf.Tensor:
+        """Returns how much of each row `encode` cannot show the model. A gap adds nothing."""
+
+    @abc.abstractmethod
+    def to_frame(self, decoded: Any) -> pd.DataFrame:
+        """Returns what `decode` gave as a table."""
+
+    @abc.abstractmethod
+    def _units(self) -> Units: ...

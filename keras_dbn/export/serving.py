@@ -1,0 +1,32 @@
+"""What an export is made from."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+DEFAULT_SIGNATURE = "serving_default"
+SCHEMA_FILE = "schema.json"
+
+Tensors = dict[str, tf.Tensor]
+Signature = tuple[Callable[[Tensors], Tensors], dict[str, tf.TensorSpec]]
+
+
+@dataclasses.dataclass
+class Serving:
+    """What an object's `serving()` method returns, so that it can be exported.
+
+    Attributes:
+        signatures: By name, a function from a dict of inputs to a dict of outputs, and the
+            specs of those inputs. No function may need XLA.
+        variables: The Keras or TensorFlow variables and the lookup tables that the functions
+            may use. A variable that none of them reads is not saved.
+        schema: JSON values, written to `assets/schema.json`.
+        assets: Files to put beside the schema, outside the graph, by name.
+    """
+
+    signatures: dict[str, Signature]
+    variables: Sequence[Any]
+    schema: dict[str, Any]
+    assets: dict[str, bytes] = dataclasses.field(default_factory=dict)
