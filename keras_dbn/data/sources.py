@@ -1,14 +1,28 @@
 """Chooses the reader for whatever `--dataset` names."""
 
 import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
 from keras_dbn.data.catalogue import read_digits, read_tfds
+from keras_dbn.data.damage import existing
 from keras_dbn.data.examples import Examples
-from keras_dbn.data.idx import read_idx_folder
+from keras_dbn.data.idx import holds_idx, read_idx_folder
+from keras_dbn.data.images import read_image_folder
 from keras_dbn.data.numpy_files import read_npy, read_npz
 from keras_dbn.data.options import ReadOptions
+from keras_dbn.data.tables.table import read_table
+from keras_dbn.errors import InputError
+
+_TFDS_NAME = re.compile(r"[A-Za-z]\w*(/([\w=,-]|\.\d)+)?(:\d+\.[\d*]+\.[\d*]+)?")
+_ARRAY_READERS = {".npy": read_npy, ".npz": read_npz}
+_REMEDIES = {
+    (".xls", ".xlsb", ".ods", ".numbers"): "Save it as .xlsx or CSV.",
+    (".json", ".jsonl", ".xml", ".arff", ".feather"): "Save it as CSV or Parquet.",
+    (".pkl", ".pickle", ".joblib"): "A pickle can run code. Save the data as .npz or Parquet.",
+    (".zip", ".tar", ".tgz"): "Unpack it first.",
+    (".bmp", ".gif", ".jpeg", ".jpg", ".png", "-ubyte", "-ubyte.gz"): "Give its folder.",
+}
 
 
 def load(
@@ -18,11 +32,44 @@ def load(
     options: ReadOptions = ReadOptions(),  # noqa: B008
     like: Mapping[str, str] | None = None,
 ) -> Examples:
-    path = Path(source).expanduser()
-    if source == "digits":
-        return read_digits()
+    """Reads `digits`, a TFDS name, a folder of IDX files or images, `.npz`, `.npy` or a table.
+
+    A file or folder that exists wins over a TFDS name.
+
+    Args:
+        target: A table's label column or columns, by name or by position from 0 (-1 is the
+            last). A name wins over a position.
+        like: For a test or prediction table, the training file's columns in order, each with
+            its kind: `number`, `text` or `date`. They are read as that kind, and other columns
+            but the targets as text. Absent columns are the caller's to report.
+    """
+    if target is None:
+        target = ()
+    elif isinstance(target, str) or not isinstance(target, Iterable):
+        target = [target]
+    targets = [str(key) for key in target]
+    is_name = isinstance(source, str) and not os.path.exists(source)
+    if source == "digits" or (is_name and _TFDS_NAME.fullmatch(str(source))):
+        _refuse_targets(source, targets)
+        return read_digits() if source == "digits" else read_tfds(str(source), options)
+    if source == "":
+        raise InputError("--dataset is empty. Give a file, a folder or a TFDS name.")
+    path = existing(source)
     if path.is_dir():
-        return read_idx_folder(path, options)
-    if not path.exists():
-        return read_tfds(str(source), options)
-    return {".npy": read_npy, ".npz": read_npz}[path.suffix.lower()](path, options)
+        _refuse_targets(source, targets)
+        return (read_idx_folder if holds_idx(path) else read_image_folder)(path, options)
+    if path.suffix.lower() in _ARRAY_READERS:
+        _refuse_targets(source, targets)
+        return _ARRAY_READERS[path.suffix.lower()](path, options)
+    for endings, remedy in _REMEDIES.items():
+        if path.name.lower().endswith(endings):
+            raise InputError(f"{path} is a kind of file that is not read directly. {remedy}")
+    return read_table(path, targets, options, like or {})
+
+
+def _refuse_targets(source: object, targets: Sequence[str]) -> None:
+    if targets:
+        raise InputError(
+            f"--target names a table's column, but {source} is not a table. Leave the flag out: "
+            "labels come from a .npz file's y, the image subfolders or the data set itself."
+        )

@@ -1,0 +1,1 @@
+"""Tables as people save them: file, to rows, to a grid of cells, to typed columns."""

@@ -1,0 +1,111 @@
+"""Numbers as people write them: either decimal mark, thousands separators, a shared unit."""
+
+import functools
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from keras_dbn.data.tables.cells import GAP, Cells, matches, normalised
+
+_OTHER_MARK = {".": ",", ",": "."}
+_UNIT = r"^[-+]?([$€£¥₹]) ?[-+]?[\d.,]|\d ?([$€£¥₹%‰])$|\d ([^\W\d][\w/]{0,7}|°[CF]?)$"
+_EXACT_BELOW = 2**53
+
+
+def _pattern(mark: str) -> str:
+    decimal, thousands = re.escape(mark), re.escape(_OTHER_MARK[mark])
+    grouped = (
+        rf"[1-9]\d{{0,2}}(([ '’]\d{{3}})+|({thousands}\d{{3}})+)|[1-9]\d?(,\d\d)+{thousands}\d{{3}}"  # noqa: RUF001
+    )
+    digits = rf"(\d+|{grouped})({decimal}\d*)?|{decimal}\d+"
+    return rf"[-+]?(({digits})([eE][-+]?\d+)?|(?i:inf|infinity))"
+
+
+class Numbers:
+    """A column's distinct values, seen as numbers.
+
+    Attributes:
+        unit: A currency sign, `%` or short word that the numbers carry, or "".
+        gaps: Which values stand for a gap.
+    """
+
+    def __init__(self, cells: Cells) -> None:
+        self.cells = cells
+        values = normalised(cells.distinct, "NFKC")
+        self.gaps = matches(values, GAP)
+        self.unit = _shared_unit(values.filter(~self.gaps))
+        if self.unit:
+            values = pc.utf8_trim_whitespace(
+                pc.replace_substring_regex(values, f"{re.escape(self.unit)} ?", "")
+            )
+        self.values = pc.replace_substring(values, "\N{MINUS SIGN}", "-")
+        self._fits = {mark: matches(self.values, _pattern(mark)) for mark in _OTHER_MARK}
+        self.numeric = self._fits["."] | self._fits[","]
+        self.words = ~(self.numeric | self.gaps)
+
+    @functools.cached_property
+    def proven_mark(self) -> str | None:
+        """The decimal mark that this column's numbers need, by majority; None if either does."""
+        point, comma = (self.cells.count(self._fits[mark]) for mark in ".,")
+        return (
+            None if point == comma and self._fits["."][self.numeric].all() else ".,"[comma > point]
+        )
+
+    def are_codes(self) -> bool:
+        """Returns whether reading these as numbers would lose leading zeros or digits."""
+        if not matches(self.values, r"\d+")[self.numeric].all():
+            return False
+        if matches(self.values, r"0\d+").any():
+            return True
+        long = self.values.filter(matches(self.values, r"\d{16,}")).to_pylist()
+        return max(map(int, long), default=0) >= (_EXACT_BELOW if self.gaps.any() else 2**63)
+
+    def choose_mark(self, elsewhere: Iterable[str | None], delimiter: str | None) -> str:
+        """Returns the decimal mark, from this column, the others, or the file's delimiter."""
+        if self.proven_mark:
+            return self.proven_mark
+        marked = self.numeric & matches(self.values, ".*[.,].*")
+        if not marked.any() or delimiter is None:
+            return "."
+        if len(proven := set(elsewhere) - {None}) == 1:
+            return str(proven.pop())
+        has_comma = matches(self.values, ".*,.*").any()
+        if not proven and (delimiter == "," or (delimiter != ";" and not has_comma)):
+            return "."
+        raise self.cells.refusal(
+            marked, "may hold decimals or thousands. Give --decimal=. or --decimal=, to say which."
+        )
+
+    def parse(self, mark: str) -> np.ndarray:
+        """Returns each row's number: int64 if all are whole and none is missing, else float64."""
+        if (misfits := ~(self._fits[mark] | self.gaps)).any():
+            raise self.cells.refusal(
+                misfits,
+                f"is not a number with the decimal mark {mark!r}. Correct it, or give --decimal.",
+            )
+        plain = pc.if_else(self.gaps, None, self.values)
+        if mark == "," or not matches(self.values, r"[-\d.]*")[~self.gaps].all():
+            plain = pc.replace_substring_regex(plain, f"^[+]|[ '’{_OTHER_MARK[mark]}]", "")  # noqa: RUF001
+            plain = pc.replace_substring(plain, ",", ".")
+        numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        if (infinite := np.isinf(numbers)).any():
+            raise self.cells.refusal(infinite, "is infinite. Give a number, or leave it empty.")
+        if _EXACT_BELOW <= np.abs(numbers).max() < 2**63 and matches(plain, r"-?\d+").all():
+            numbers = plain.cast(pa.int64()).to_numpy()
+        return narrowed(numbers)[self.cells.codes]
+
+
+def narrowed(numbers: np.ndarray) -> np.ndarray:
+    """Returns int64 if the numbers are all whole, with no gaps, and else float64."""
+    exact = numbers.dtype.kind == "i" or (np.abs(numbers) < _EXACT_BELOW).all()
+    return numbers.astype(np.int64 if exact and (numbers % 1 == 0).all() else np.float64)
+
+
+def _shared_unit(values: pa.Array) -> str:
+    """Returns the sign or word that the first values all carry."""
+    found = (re.search(_UNIT, text) for text in values[:50].to_pylist())
+    units = {match[match.lastindex or 0] if match else "" for match in found}
+    return units.pop() if len(units) == 1 else ""
