@@ -20,7 +20,7 @@ class Findings:
             measures such as `loss` and `val_loss`, which are NaN where a stage lacks them.
         notes: Sentences on what was decided about the data and the model.
         flags: The contents of flags.txt.
-        truth: The test rows' labels (n,), or their values or ratings, (n,) or (n, targets).
+        truth: The test rows' labels (or one-hot rows), values (n,) or (n, targets), or ratings.
         predicted: The model's answers, in the same form as `truth`.
         target_names: A name for each column of `truth`.
         per_class: Columns `label`, `precision`, `recall`, `f1` and `rows`.

@@ -1,0 +1,85 @@
+"""Learning curves, with a panel for each stage and measure."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from keras_dbn.runs.figures.style import BLUE, VERMILION, Plate, panels
+from keras_dbn.runs.findings import Findings
+
+_STAGE_TITLES = {"finetune": "Fine-tuning"}
+_AXIS_LABELS = {
+    "loss": "Reconstruction error\n(squared, per unit)",
+    "accuracy": "Accuracy (share of rows)",
+    "log_likelihood": "Log-likelihood\n(nats per row)",
+    "pseudo_log_likelihood": "Pseudo-log-likelihood\n(nats)",
+}
+_FINETUNING_LOSSES = {"classify": "Cross-entropy (nats)", "regress": "Loss (scaled target)"}
+_SERIES = (("", "Training", BLUE, "o-"), ("val_", "Validation", VERMILION, "s--"))
+_MOST_MARKERS = 20
+
+
+def draw(findings: Findings) -> Iterator[Plate]:
+    """Yields the curves of the RBMs and those of fine-tuning, where there are any."""
+    history = findings.history
+    if history.empty:
+        return
+    is_rbm = history["stage"].str.startswith("layer_") | (findings.task == "recommend")
+    if is_rbm.any():
+        yield Plate(
+            "rbm_curves",
+            "Training the RBMs",
+            "Each RBM by epoch. Reconstruction error is measured on an RBM's own inputs, so it "
+            "does not compare between them, and a lower error need not mean a better model.",
+            _figure(history[is_rbm], _AXIS_LABELS),
+        )
+    if not is_rbm.all():
+        loss = _FINETUNING_LOSSES.get(findings.task, "Loss")
+        yield Plate(
+            "finetuning_curves",
+            "Fine-tuning",
+            "The whole network by epoch. Training figures are averaged over the epoch, with any "
+            "dropout switched on.",
+            _figure(history[~is_rbm], _AXIS_LABELS | {"loss": loss}),
+        )
+
+
+def _figure(history: pd.DataFrame, axis_labels: dict[str, str]) -> Figure:
+    stages = {
+        str(stage): rows.set_index("epoch").select_dtypes("number").dropna(axis=1, how="all")
+        for stage, rows in history.groupby("stage", sort=False)
+    }
+    measures = dict.fromkeys(["loss", *(name.removeprefix("val_") for name in history)])
+    shown = [
+        (stage, measure)
+        for measure in measures
+        for stage, rows in stages.items()
+        if measure in rows or f"val_{measure}" in rows
+    ]
+    columns = len(stages) if 2 <= len(stages) <= 4 else min(len(shown), 3)
+    figure, grid = panels(len(shown), columns, size=(2.5, 2.1) if columns > 2 else (3.3, 2.3))
+    for axes, (stage, measure) in zip(grid, shown, strict=True):
+        _plot(axes, stages[stage], measure)
+        axes.set_title(_STAGE_TITLES.get(stage, _in_words(stage)))
+        axes.set_ylabel(axis_labels.get(measure, _in_words(measure)))
+    lines = {line.get_label(): line for axes in grid for line in axes.lines}
+    figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=2)
+    return figure
+
+
+def _plot(axes: Axes, rows: pd.DataFrame, measure: str) -> None:
+    for prefix, label, colour, pattern in _SERIES:
+        if prefix + measure in rows:
+            values = rows[prefix + measure].dropna()
+            size = 2.8 if len(values) <= _MOST_MARKERS else 0
+            axes.plot(values, pattern, color=colour, label=label, markersize=size)
+    axes.set_xlabel("Epoch")
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    axes.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
+
+
+def _in_words(name: str) -> str:
+    return name.replace("_", " ").capitalize()

@@ -1,0 +1,75 @@
+"""The look that all figures share."""
+
+import dataclasses
+import math
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, then three of Paul Tol's: both sets suit colour-blind readers.
+BLUE, VERMILION = "#0072B2", "#D55E00"
+PALETTE = (
+    *(BLUE, VERMILION, "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000"),
+    *("#882255", "#999933", "#332288"),
+)
+INK, GREY = "#222222", "#BBBBBB"
+FONT = "DejaVu Sans"
+DOTS_PER_INCH = 200
+MOST_POINTS = 10_000
+_LEGEND_HEIGHT = 0.3
+
+STYLE: dict[str, Any] = {
+    "axes.formatter.limits": (-4, 7),
+    "axes.linewidth": 0.6,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 9,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.w_pad": 0.08,
+    "figure.dpi": DOTS_PER_INCH,
+    "font.family": FONT,
+    "font.size": 8,
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    # Dollar signs in a user's labels are not formulas.
+    "text.parse_math": False,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Plate:
+    """A figure, with its file's stem and the words that go with it on a page."""
+
+    name: str
+    title: str
+    caption: str
+    figure: Figure
+
+
+def blank_figure(width: float, height: float) -> Figure:
+    """Returns a figure of this size in inches, which pyplot knows nothing of."""
+    return FigureCanvasAgg(Figure(figsize=(width, height))).figure
+
+
+def panels(count: int, columns: int, size: tuple[float, float]) -> tuple[Figure, list[Axes]]:
+    """Returns a figure and its `count` panels, row by row, each of about `size` inches."""
+    rows = math.ceil(count / columns)
+    figure = blank_figure(columns * size[0], rows * size[1] + _LEGEND_HEIGHT)
+    figure.set_layout_engine("constrained")
+    grid = figure.add_gridspec(rows, columns)
+    return figure, [figure.add_subplot(grid[index]) for index in range(count)]
+
+
+def dot_style(count: int) -> dict[str, Any]:
+    """Returns `scatter` arguments that keep this many points from merging into a blot."""
+    return {
+        "s": min(22.0, max(4.0, 450 / math.sqrt(count))),
+        "alpha": 0.85 if count < 1000 else 0.55,
+        "linewidths": 0,
+    }
