@@ -29,14 +29,17 @@ def fit_array(x: Any, rows: np.ndarray, visible_units: str | None) -> ArrayEncod
     is_binary = len(survey.levels) == 2
     is_grey = not is_sparse and _is_grey(survey, shape)
     image_shape = _image_shape(shape, may_be_flat=is_grey or (is_binary and not is_sparse))
+    # Flat two-valued rows are shown as squares, but they need not be pictures.
+    are_pixels = is_grey and image_shape is not None and (len(shape) > 1 or not is_binary)
     fits_float32 = (
-        is_grey
+        are_pixels
         or (x.dtype.kind == "f" and x.dtype.itemsize <= 4)
         or (survey.is_whole and max(-survey.low, survey.high) <= 2**16)
     )
     common: dict[str, Any] = {
         "shape": shape,
         "dtype": "float32" if fits_float32 else "float64",
+        "are_pixels": are_pixels,
         "has_gaps": survey.has_gaps,
     }
 

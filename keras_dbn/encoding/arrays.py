@@ -41,10 +41,14 @@ def finite_numbers(values: Any, dtype: Any = None) -> np.ndarray:
 
 @dataclasses.dataclass(kw_only=True)
 class ArrayEncoder(Encoder):
-    """Takes one input, whose rows have `shape` and are served as `dtype`."""
+    """Takes one input, whose rows have `shape` and are served as `dtype`.
+
+    If the values `are_pixels`, none is novel: one bright pixel does not make a picture strange.
+    """
 
     shape: list[int]
     dtype: str
+    are_pixels: bool
 
     @property
     def input_specs(self) -> dict[str, tf.TensorSpec]:
@@ -85,8 +89,7 @@ class RangeEncoder(ArrayEncoder):
         return self._shaped((1 - share) * self.low + share * self.high)
 
     def novelty(self, inputs: Inputs) -> tf.Tensor:
-        # Flat two-valued rows are shown as squares, but they need not be pictures.
-        if self.image_shape is not None and (len(self.shape) > 1 or not self.is_binary):
+        if self.are_pixels:
             return tf.zeros(tf.shape(inputs[KEY])[:1])
         return range_novelty(self._scaled(inputs), two_valued=self.is_binary)
 
@@ -110,7 +113,7 @@ class MatrixEncoder(ArrayEncoder):
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"numbers": Numbers.from_fields(fields["numbers"])})
+        return super().from_fields(fields | {"numbers": Numbers.from_fields(fields["numbers"])})
 
     def encode(self, inputs: Inputs) -> tf.Tensor:
         return self.numbers.encode(self._flat(inputs, "float64"))
@@ -119,7 +122,7 @@ class MatrixEncoder(ArrayEncoder):
         return self._shaped(self.numbers.decode(visible))
 
     def novelty(self, inputs: Inputs) -> tf.Tensor:
-        if self.image_shape is not None:
+        if self.are_pixels:
             return tf.zeros(tf.shape(inputs[KEY])[:1])
         return self.numbers.novelty(self._flat(inputs, "float64"))
 

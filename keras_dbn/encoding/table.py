@@ -56,7 +56,7 @@ class TableEncoder(Encoder):
             "calendars": {key: Calendar(**value) for key, value in fields["calendars"].items()},
             "categories": {key: Categories(**value) for key, value in fields["categories"].items()},
         }
-        return cls(**fields | parts)
+        return super().from_fields(fields | parts)
 
     @property
     def column_kinds(self) -> dict[str, str]:

@@ -16,7 +16,7 @@ def as_targets(y: Any) -> np.ndarray:
         targets = np.array(y, object)  # NumPy turns a NaN among strings into "nan".
     if targets.ndim not in (1, 2):
         raise InputError(
-            f"Targets must have shape (rows,) or (rows, columns), not {targets.shape}. Reshape them."
+            f"Targets must have shape (rows,) or (rows, columns), not {targets.shape}."
         )
     return targets[:, 0] if targets.shape[1:] == (1,) else targets
 

@@ -83,7 +83,13 @@ def _traced(name: str, signature: Signature) -> tf.types.experimental.ConcreteFu
     def serve(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         return function(inputs)
 
-    traced = serve.get_concrete_function(named)
+    try:
+        traced = serve.get_concrete_function(named)
+    except Exception as error:
+        # AutoGraph wraps errors of a class that it does not know in one of its own.
+        if isinstance(error.__context__, InputError):
+            raise error.__context__ from None
+        raise
     for inner in traced.graph.as_graph_def().library.function:
         if "_XlaMustCompile" in inner.attr and inner.attr["_XlaMustCompile"].b:
             raise InputError(

@@ -1,0 +1,219 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from keras_dbn.encoding import fit_encoder
+from keras_dbn.encoding.keys import keys_for
+from keras_dbn.errors import InputError
+from keras_dbn.unit_types import Mixed
+
+NAN = np.nan
+NOISE = np.random.default_rng(0).normal(size=60)
+PLANTS = pd.DataFrame(
+    {
+        "colour": ["red", "green", "blue"] * 20,
+        "Größe": NOISE,
+        "wild": [True, False] * 30,
+        "petals": [4, 4, 5] * 20,
+        "site": "north",
+        "year": 2020,
+        "tag": [f"p{row}" for row in range(60)],
+        "remark": NAN,
+    }
+)
+
+
+def fitted(table, **options):
+    return fit_encoder(table, np.arange(len(table)), **options)
+
+
+def encoded(encoder, table):
+    return encoder.encode(encoder.inputs(table)).numpy()
+
+
+def novelty(encoder, table):
+    return encoder.novelty(encoder.inputs(table)).numpy()
+
+
+def test_each_kind_of_column_gets_its_units():
+    encoder = fitted(PLANTS)
+    assert isinstance(encoder.unit_type(), Mixed)
+    assert encoder.is_binary and not encoder.has_gaps
+    assert list(encoder.input_specs) == ["colour", "grosse", "wild", "petals", "site", "year"]
+    visible = encoded(encoder, PLANTS)
+    assert_allclose(visible[:, 0], (NOISE - NOISE.mean()) / NOISE.std(), atol=1e-6)
+    assert_array_equal(visible[:3, 1:], [[0, 1, 0, 0, 1], [0, 0, 0, 1, 0], [1, 1, 1, 0, 0]])
+    notes = " ".join(encoder.notes)
+    assert all(repr(name) in notes for name in PLANTS)
+
+
+def test_decoding_gives_the_users_own_table():
+    table = PLANTS.assign(sown=pd.date_range("2020-02-27", periods=60, freq="9D", unit="s"))
+    table.loc[0, ["colour", "Größe", "sown"]] = NAN
+    encoder = fitted(table)
+    frame = encoder.to_frame(encoder.decode(encoded(encoder, table)))
+    expected = table.drop(columns=["tag", "remark"])
+    pd.testing.assert_frame_equal(frame, expected, check_dtype=False, atol=1e-6)
+    assert encoder.schema()["columns"]["colour"]["categories"] == ["blue", "green", "red"]
+
+
+def test_what_the_model_cannot_see_is_novel_but_a_gap_is_not():
+    encoder = fitted(PLANTS)
+    rows = pd.concat([PLANTS[:1]] * 8, ignore_index=True).astype(object)
+    rows.loc[1] = None
+    rows.loc[2, "colour"] = "mauve"
+    rows.loc[3, "site"] = "south"
+    rows.loc[4, "year"] = 2021
+    rows.loc[5, "petals"] = 4.5
+    rows.loc[6:, "Größe"] = [100, 10_000]
+    scores = novelty(encoder, rows)
+    assert_array_equal(scores[:6], [0, 0, 1, 1, 1, 1])
+    assert 1 < scores[6] < scores[7]
+    visible = encoded(encoder, rows)
+    assert np.isnan(visible[1]).all()
+    assert_array_equal(np.isnan(visible[2]), [False] * 3 + [True] * 3)
+
+
+@pytest.mark.parametrize("wild", [1e3, -1e9, 1e300])
+def test_one_wild_cell_spoils_neither_the_scale_nor_its_row(wild):
+    table = pd.DataFrame({"x": [*NOISE, wild]})
+    visible = encoded(fitted(table), table)[:, 0]
+    assert_allclose(visible[:-1], (NOISE - NOISE.mean()) / NOISE.std(), atol=1e-6)
+    assert visible[-1] == pytest.approx(8 * np.sign(wild))
+
+
+def test_mild_extrapolation_stays_linear():
+    encoder = fitted(pd.DataFrame({"x": np.linspace(0, 10, 50)}))
+    steps = np.diff(encoded(encoder, pd.DataFrame({"x": np.arange(-10, 21, 5)}))[:, 0])
+    assert_allclose(steps, steps[0], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_kept"),
+    [
+        ("PassengerId", np.arange(60) ** 2, False),
+        ("id", np.arange(60) * 1e6, False),
+        ("sample no.", np.arange(60) + 1e6, False),
+        ("Unnamed: 0", np.arange(60), False),
+        ("name", [f"person {row}" for row in range(60)], False),
+        ("dose", np.arange(60), True),
+        ("humid", np.sort(NOISE), True),
+        ("body mass index", NOISE, True),
+        ("store_id", [7, 8, 9] * 20, True),
+    ],
+)
+def test_ids_are_left_out_and_measurements_are_not(name, values, is_kept):
+    table = pd.DataFrame({name: values, "x": NOISE})
+    rows = np.random.default_rng(0).permutation(60)[:42]
+    assert (name in fit_encoder(table, rows).column_kinds) == is_kept
+
+
+def test_rare_categories_share_a_unit_and_are_not_novel():
+    table = pd.DataFrame({"kind": ["a", "b"] * 5 + ["x", "y"]})
+    encoder = fitted(table)
+    assert_array_equal(encoded(encoder, table)[-3:], [[0, 1, 0], [0, 0, 1], [0, 0, 1]])
+    assert not novelty(encoder, table).any()
+    assert encoder.to_frame([[2.0]])["kind"].tolist() == ["(other)"]
+
+
+def test_a_category_is_the_same_however_it_is_typed():
+    table = pd.DataFrame({"size": [3, 10, 20] * 2, "wild": [True, False] * 3})
+    encoder = fitted(table, categorical_columns=["size"])
+    new = pd.DataFrame({"size": [3, 3.0, "3", " 3.0"], "wild": [True, "True", "TRUE", "true"]})
+    assert_array_equal(encoded(encoder, new), [[1, 1, 0, 0]] * 4)
+
+
+def test_pandas_own_dtypes_are_understood():
+    table = pd.DataFrame(
+        {
+            0: pd.array([1, None, 3, 4], "Int64"),
+            1: pd.array([True, None, False, True], "boolean"),
+            2: pd.Categorical([5, 7, 5, 7]),
+            3: pd.Series([1.5, None, 2, "?"], dtype=object),
+            4: ["2020-01-01", "2020-01-02", None, "2020-01-04"],
+            5: pd.to_timedelta([1, 2, 3, None], "D"),
+            ("a", "b"): pd.date_range("2020-01-01", periods=4, tz="Asia/Tokyo"),
+        }
+    )
+    encoder = fitted(table)
+    kinds = ["number", "text", "text", "number", "date", "number", "date"]
+    assert list(encoder.column_kinds.values()) == kinds
+    assert np.isnan(encoded(encoder, table)).sum() == 6
+    assert encoder.inputs(table)["a_b"][0] == "2020-01-01T00:00:00"
+
+
+def test_dates_become_a_trend_and_their_place_in_each_cycle():
+    dates = pd.Series(pd.date_range("1899-12-25", "2101-01-01", periods=97)).dt.round("s")
+    encoder = fitted(pd.DataFrame({"when": dates}))
+    features = encoder.calendars["when"].features(encoder.inputs(dates.to_frame("when"))["when"])
+    assert_array_equal(features[:, 0], (dates - pd.Timestamp(0)).dt.total_seconds())
+    assert_array_equal(np.argmax(features[:, 3:10], axis=1), (dates.dt.day_of_week - 3) % 7)
+    spellings = ["2020-03-01", "2020-03-01 00:00", "2020-03-01T00:00:00.5Z", "2020-03-01T00:00+02"]
+    visible = encoded(encoder, pd.DataFrame({"when": spellings}))
+    assert_array_equal(visible, visible[[0] * 4])
+    with pytest.raises(InputError, match=r"'when' must hold dates.*'soon'"):
+        encoder.inputs(pd.DataFrame({"when": ["soon"]}))
+
+
+def test_columns_are_matched_by_name_and_unused_ones_are_not_needed():
+    encoder = fitted(PLANTS, ignore_columns=["wild"])
+    shuffled = PLANTS.drop(columns=["wild", "tag"]).iloc[:, ::-1].assign(extra=1)
+    assert_array_equal(encoded(encoder, shuffled), encoded(encoder, PLANTS))
+    assert_array_equal(encoded(encoder, PLANTS.to_numpy()), encoded(encoder, PLANTS))
+    assert encoded(encoder, PLANTS[:0]).shape == (0, encoder.width)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (PLANTS.drop(columns="Größe"), "lacks these columns: 'Größe'"),
+        (PLANTS.assign(petals="many"), "'petals' must hold numbers, but it holds 'many'"),
+        (PLANTS.assign(petals=np.inf), "'petals' must hold finite numbers"),
+        (np.zeros((2, 3)), r"shape \(2, 3\)"),
+    ],
+)
+def test_wrong_inputs_are_refused(table, message):
+    with pytest.raises(InputError, match=message):
+        fitted(PLANTS).inputs(table)
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (PLANTS, {"ignore_columns": ["color"]}, "--ignore_columns names 'color'"),
+        (PLANTS[["site", "tag"]], {}, "No column.*'site'.*'tag'"),
+        (PLANTS[["wild", "wild"]], {}, "used twice: 'wild'"),
+        (pd.DataFrame(np.eye(2, 5001)), {}, "limit is 5,000"),
+        (pd.DataFrame({"zip": [f"z{code}" for code in range(10_001)] * 12}), {}, "limit is 10,000"),
+    ],
+)
+def test_what_cannot_be_fitted_is_refused(table, options, message):
+    with pytest.raises(InputError, match=message):
+        fitted(table, **options)
+
+
+def test_keys_follow_the_stated_rule():
+    names = ["fixed acidity", "Größe", "class", "pH", "ph", "ph_2", "2nd", "年", "", "self"]
+    assert keys_for(names) == [
+        *("fixed_acidity", "grosse", "column_class", "ph", "ph_2", "ph_2_2", "column_2nd"),
+        *("column", "column_2", "column_self"),
+    ]
+
+
+@settings(derandomize=True, deadline=None, max_examples=60, database=None)
+@given(
+    values=st.lists(st.integers(-3, 3) | st.integers(-(10**6), 10**6) | st.just(NAN), min_size=6)
+    | st.permutations(range(12)),
+    name=st.sampled_from(["x", "id", "row"]),
+    change=st.sampled_from([(1e6, 0), (1, 1e6), (1e-6, 0)]),
+    visible_units=st.sampled_from([None, "bernoulli", "gaussian"]),
+)
+def test_a_columns_unit_and_origin_change_nothing(values, name, change, visible_units):
+    table = pd.DataFrame({name: np.array(values) / 8, "other": np.arange(len(values)) % 3})
+    changed = table.assign(**{name: table[name] * change[0] + change[1]})
+    first, second = (fitted(each, visible_units=visible_units) for each in (table, changed))
+    assert first.notes == second.notes
+    assert_allclose(encoded(first, table), encoded(second, changed), atol=1e-5)

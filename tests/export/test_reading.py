@@ -1,0 +1,47 @@
+import shutil
+
+import keras
+import numpy as np
+import pytest
+
+from keras_dbn.errors import InputError
+from keras_dbn.export import Export, export_saved_model
+
+
+@pytest.fixture(scope="module")
+def version(tmp_path_factory):
+    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)])
+    return export_saved_model(model, tmp_path_factory.mktemp("export"))
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+@pytest.mark.parametrize(
+    "file", ["saved_model.pb", "assets/schema.json", "variables/*.index", "variables/*.data*"]
+)
+def test_a_truncated_export_is_called_damaged(version, tmp_path, file, kept):
+    (path,) = shutil.copytree(version, tmp_path / "1").glob(file)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
+    with pytest.raises(InputError, match="damaged"):
+        Export.open(tmp_path)
+
+
+def test_a_missing_empty_or_foreign_folder_is_not_an_export(version, tmp_path):
+    foreign = shutil.copytree(
+        version, tmp_path / "foreign", ignore=shutil.ignore_patterns("*.json")
+    )
+    for path in (tmp_path / "missing", tmp_path, foreign, version / "saved_model.pb"):
+        with pytest.raises(InputError, match="not an export"):
+            Export.open(path)
+
+
+@pytest.mark.parametrize(
+    ("signature", "inputs", "message"),
+    [
+        ("sample", {}, "no 'sample' signature"),
+        ("serving_default", {"x": np.ones((1, 3))}, r"takes \['inputs'\]"),
+        ("serving_default", {"inputs": np.ones((1, 4))}, r"not \(1, 4\)"),
+    ],
+)
+def test_a_wrong_request_is_refused(version, signature, inputs, message):
+    with pytest.raises(InputError, match=message):
+        Export.open(version).run(signature, inputs)
