@@ -76,7 +76,7 @@ def _keys(builder: Any) -> tuple[str, str | None]:
     """Returns the names of the inputs and the labels, which must be numeric tensors."""
     features = builder.info.features
     default = ("image", "label") if "image" in features else (None, None)
-    keys = builder.info.supervised_keys or default
+    keys: Any = builder.info.supervised_keys or default
 
     def numeric(key: Any) -> bool:
         dtype = features[key].np_dtype if isinstance(key, str) and key in features else None
@@ -117,7 +117,8 @@ def _read_split(
 
     config = tfds.ReadConfig(try_autocache=False, skip_prefetch=True)
     dataset = builder.as_dataset(split=split, read_config=config)
-    rows = max(1, CHUNK_BYTES // (int(np.prod(shape)) * dtype.itemsize))
+    # tf.data takes time for every place in a batch, also those that the data does not fill.
+    rows = int(np.clip(CHUNK_BYTES // (np.prod(shape) * dtype.itemsize), 1, 500))
     labels = []
 
     def chunks() -> Iterator[np.ndarray]:

@@ -16,13 +16,14 @@ _DAMAGE = (OSError, EOFError, ValueError, KeyError, SyntaxError, zipfile.BadZipF
 @contextlib.contextmanager
 def reading(path: Path, kind: str, *also: type[Exception]) -> Iterator[None]:
     """Turns the errors of a damaged or foreign file into an `InputError` that names it."""
+    damage = (*_DAMAGE, *also)
     try:
         yield
     except InputError:
         raise
     except PermissionError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}.") from error
-    except (*_DAMAGE, *also) as error:
+    except damage as error:
         raise InputError(
             f"{path} cannot be read as {kind}: {str(error).rstrip('.')}. "
             "If it is damaged or cut short, copy or save it again."

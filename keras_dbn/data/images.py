@@ -13,12 +13,13 @@ import PIL.Image
 
 from keras_dbn.data.damage import reading
 from keras_dbn.data.examples import Examples, folder_name
-from keras_dbn.data.options import ReadOptions
+from keras_dbn.data.options import CHANNELS, ReadOptions
 from keras_dbn.data.spooling import gather
 from keras_dbn.errors import InputError
 
 MAX_DEFAULT_SIDE = 64
 _FORMATS = "BMP, GIF, JPEG or PNG"
+_LUMA = np.array([0.299, 0.587, 0.114])
 _TEST_FOLDERS = ("test", "validation", "valid", "val")
 
 
@@ -48,7 +49,8 @@ def _open(folder: Path, options: ReadOptions) -> tuple[Any, list[Path]]:
         dataset = keras.utils.image_dataset_from_directory(
             folder,
             labels=None,
-            color_mode=options.color_mode or "rgb",
+            # TensorFlow cannot decode a colour BMP or a GIF as grey, so `_read` converts them.
+            color_mode="rgba" if options.color_mode == "rgba" else "rgb",
             image_size=options.image_size or (1, 1),
             interpolation="area",
             batch_size=None,
@@ -100,8 +102,11 @@ def _with_defaults(folder: Path, options: ReadOptions) -> tuple[ReadOptions, str
 def _read(name: str, folder: Path, options: ReadOptions) -> Examples:
     dataset, listed = _open(folder, options)
     files = [file for file in listed if not _is_hidden(file)]
-    shape = (len(files), *dataset.element_spec.shape)
-    x = gather(_pixels(dataset, listed, folder), shape, np.dtype(np.uint8), options)
+    images = _pixels(dataset, listed, folder)
+    if options.color_mode == "grayscale":
+        images = (image @ _LUMA for image in images)
+    shape = (len(files), *dataset.element_spec.shape[:2], CHANNELS[str(options.color_mode)])
+    x = gather(map(np.rint, images), shape, np.dtype(np.uint8), options)
     labels = [file.parts[0] if len(file.parts) > 1 else None for file in files]
     notes = []
     if any(labels) and None in labels:
@@ -132,9 +137,9 @@ def _pixels(dataset: Any, files: list[Path], folder: Path) -> Iterator[np.ndarra
                 next(images)
             continue
         try:
-            yield np.rint(next(images).numpy())
+            yield next(images).numpy()
         except tf.errors.OpError as error:
             raise InputError(
-                f"{folder / file} cannot be read as a {_FORMATS} image in this --color_mode. "
-                "If it is damaged or cut short, replace or remove it."
+                f"{folder / file} cannot be read as a {_FORMATS} image. If it is damaged or cut "
+                "short, replace or remove it. A JPEG or GIF cannot be read as --color_mode=rgba."
             ) from error

@@ -41,7 +41,7 @@ def read_npz(path: Path, options: ReadOptions) -> Examples:
             matrix = scipy.sparse.load_npz(path).tocsr()
             matrix.check_format(full_check=True)
             return examples(matrix, "the matrix", "y")
-        known = [key for key in ("x_train", "x") if key in members]
+        known: list[str] = [key for key in ("x_train", "x") if key in members]
         if not known and len(members) != 1:
             raise InputError(
                 f"{path} must hold arrays named x_train, y_train, x_test and y_test, or x and y, "

@@ -74,25 +74,15 @@ def read_ratings(
     path = existing(path)
     given = {"user": user_column, "item": item_column, "rating": rating_column}
     asked = {role: key for role, key in given.items() if key is not None}
-    grid = _grid(path, options, [str(key) for key in asked.values() if not str(key).isdigit()])
-    roles = _roles(grid, asked, path)
-    notes = [*grid.notes, _describe(roles)]
-
-    frame = pd.DataFrame({role: _ids(roles[role]) for role in ("user", "item")})
-    if "rating" in roles:
-        column = dataclasses.replace(roles["rating"])
-        found, remarks = convert([column], {column.name: "number"}, grid.delimiter, options)
-        frame["rating"] = found.pop(column.name).astype(np.float64)
-        notes += remarks
-        del column
-    order = _time_order(roles["time"], grid.delimiter, options) if "time" in roles else None
+    frame, order, notes = _read(path, asked, options)
+    # Arrow would keep the memory of the file's text, which is far larger than the frame.
+    pa.default_memory_pool().release_unused()
     if order is not None:
         frame = frame.take(order)
-        notes.append(f"Ordered the rows by {roles['time'].name!r}.")
     if "rating" in frame and (unrated := frame["rating"].isna()).any():
         if unrated.all():
             raise InputError(
-                f"{path} has no ratings in {roles['rating'].name!r}. Choose another "
+                f"{path} has only gaps for ratings. Choose another "
                 "--rating_column, or give only --user_column and --item_column."
             )
         frame = frame[~unrated].copy()
@@ -115,7 +105,27 @@ def read_titles(path: str | os.PathLike[str]) -> dict[str, str]:
     return {key: title for key, title in zip(keys, values, strict=True) if key and title}
 
 
+def _read(
+    path: Path, asked: dict[str, str | int], options: ReadOptions
+) -> tuple[pd.DataFrame, np.ndarray | None, list[str]]:
+    """Returns the rows as they stand in the file, their order in time, and notes."""
+    grid = _grid(path, options, [str(key) for key in asked.values() if not str(key).isdigit()])
+    roles = _roles(grid, asked, path)
+    notes = [*grid.notes, _describe(roles)]
+    order = _time_order(roles["time"], grid.delimiter, options) if "time" in roles else None
+    if order is not None:
+        notes.append(f"Ordered the rows by {roles['time'].name!r}.")
+    columns = {role: _ids(roles[role]) for role in ("user", "item")}
+    if column := roles.get("rating"):
+        found, remarks = convert([column], {column.name: "number"}, grid.delimiter, options)
+        columns["rating"] = found[column.name].astype(np.float64, copy=False)
+        notes += remarks
+    return pd.DataFrame(columns, copy=False), order, notes
+
+
 def _grid(path: Path, options: ReadOptions, known: list[str]) -> Grid:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the path of a file in it.")
     if path.suffix.lower() in PARQUET:
         columns = [as_cells(column, path) for _, column in read_parquet(path).items()]
         return Grid(columns, True, None, [])
@@ -131,7 +141,7 @@ def _roles(grid: Grid, asked: dict[str, str | int], path: Path) -> dict[str, Cel
     """Returns the columns of the user and the item, and of any rating and time."""
     columns = grid.columns
     usual = {role: _named(columns, names) for role, names in _USUAL_NAMES.items()}
-    has_times = matches(columns[-1].written[:100].combine_chunks(), _UNIX_TIME).all()
+    has_times = matches(columns[-1].rows(0, 100).distinct, _UNIX_TIME).all()
     if not grid.has_header and len(columns) == 4 and has_times:
         usual = dict(zip(_USUAL_NAMES, columns, strict=True))
     elif len(columns) == 2 and not (asked or usual["user"] or usual["item"]):
@@ -165,8 +175,6 @@ def _describe(roles: dict[str, Cells]) -> str:
 
 
 def _ids(column: Cells) -> pd.Categorical:
-    # A copy, so that the encoded column is freed on return.
-    column = dataclasses.replace(column)
     if (blank := is_blank(column.distinct)).any():
         raise column.refusal(blank, "is not an id. Fill the cell, or delete the row.")
     return pd.Categorical.from_codes(column.codes, pd.Index(column.distinct, dtype="str"))

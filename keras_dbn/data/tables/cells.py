@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,7 @@ from keras_dbn.errors import InputError
 
 # Gaps among numbers and dates. Among words they are words: NA may be North America.
 GAP = r"(?i:|na|n/a|n\.a\.|nan|nat|null|none|missing|\\N|<na>|[?.–—-]|--|#[a-z/0]+[!?]?)"  # noqa: RUF001
-_PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
+PADDING = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -29,7 +30,11 @@ class Cells:
 
     @functools.cached_property
     def _encoded(self) -> pa.DictionaryArray:
-        return trimmed(self.written.combine_chunks()).dictionary_encode()
+        encoded = self.written.dictionary_encode().combine_chunks()
+        unpadded = trimmed(encoded.dictionary)
+        if unpadded.equals(encoded.dictionary):
+            return encoded
+        return unpadded.dictionary_encode().take(encoded.indices)
 
     @property
     def distinct(self) -> pa.Array:
@@ -40,6 +45,9 @@ class Cells:
     def codes(self) -> np.ndarray:
         """Each row's position in `distinct`."""
         return self._encoded.indices.to_numpy()
+
+    def rows(self, start: int, stop: int) -> "Cells":
+        return Cells(self.name, self.written[start:stop], self.lines[start:stop], self.path)
 
     def count(self, chosen: np.ndarray) -> int:
         """Returns the number of rows that hold one of the chosen distinct values."""
@@ -55,7 +63,7 @@ class Cells:
 
 
 def trimmed(values: pa.Array) -> pa.Array:
-    return pc.utf8_trim(values, _PADDING)
+    return pc.utf8_trim(values, PADDING)
 
 
 def is_blank(values: pa.Array) -> np.ndarray:
@@ -67,15 +75,15 @@ def matches(values: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(values, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
 
 
-def normalised(values: pa.Array, form: str) -> pa.Array:
+def normalised(values: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
     """Returns the values in a Unicode normal form. Arrow's own function does not compose."""
     if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
         return values
-    return pa.array([unicodedata.normalize(form, text) for text in values.to_pylist()])  # type: ignore[arg-type]
+    return pa.array([unicodedata.normalize(form, text) for text in values.to_pylist()])
 
 
 def clean_name(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip(_PADDING)
+    return unicodedata.normalize("NFC", name).strip(PADDING)
 
 
 def loose_name(name: str) -> str:

@@ -89,7 +89,7 @@ def _timestamps(texts: pd.Series) -> np.ndarray:
     # The mixed format is slow, and would swap an impossible month with the day.
     texts = texts.str.strip()
     worded = texts.str.contains(r"(?i)[a-z]{2}")
-    times = np.empty(len(texts), "datetime64[us]")
+    times: np.ndarray = np.empty(len(texts), "datetime64[us]")
     for chosen, form in ((worded, "mixed"), (~worded, "ISO8601")):
         parsed = pd.to_datetime(texts[chosen], format=form, errors="coerce", utc=True)
         times[chosen] = parsed.dt.tz_localize(None).to_numpy()

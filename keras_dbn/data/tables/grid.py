@@ -8,15 +8,18 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from keras_dbn.data.options import ReadOptions
-from keras_dbn.data.tables.cells import Cells, clean_name, is_blank
+from keras_dbn.data.tables.cells import PADDING, Cells, clean_name, is_blank, loose_name
 from keras_dbn.data.tables.header import count_footer, find_start, first_row_is_header
 from keras_dbn.data.tables.rows import open_rows
 from keras_dbn.errors import InputError
 
 MAX_COLUMNS = 10_000
 _CHUNK_CELLS = 200_000
+# A row of nothing but dashes is a ruled line, and as good as blank.
+_FILLER = PADDING + "-"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,29 +37,23 @@ class Grid:
 
 
 def read_grid(
-    path: Path,
-    options: ReadOptions,
-    known: Collection[str] = (),
-    *,
-    unless_clear: bool | None = None,
-    min_width: int = 0,
+    path: Path, options: ReadOptions, known: Collection[str] = (), *, complete: bool = False
 ) -> Grid:
     """Reads a delimited file or a worksheet.
 
     Args:
         known: Names that the header is expected to hold.
-        unless_clear: Whether there is a header, if the first rows do not show one.
-        min_width: Empty columns of a file without a header are kept up to this many.
+        complete: Whether they are all the columns wanted, as for a prediction file.
     """
     rows = open_rows(path, options)
-    present = (item for item in rows.numbered if clean_name("".join(item[1])))
+    present = (item for item in rows.numbered if "".join(item[1]).strip(_FILLER))
     head = list(itertools.islice(present, 100))
     if not head:
         raise InputError(f"{path} is empty. Give a table with a row for each example.")
     check_width(max(len(row) for _, row in head), path)
     start, has_header = find_start(head[: max(10, 50_000 // len(head[-1][1]))], known)
     if options.skip_rows is not None:
-        start, has_header = 0, has_header if start == 0 else None
+        start, has_header = 0, has_header and start == 0
     notes = list(rows.notes)
     if start:
         notes.append(
@@ -67,13 +64,14 @@ def read_grid(
     ragged = rows.delimiter is None
     width = max(len(row) for _, row in (head if ragged else head[:1]))
     columns, lengths = _columns(itertools.chain(head, rows.numbered), width, path)
+    if ragged:
+        lengths[:] = width
 
-    for decided in (options.header, has_header, unless_clear):
-        if decided is not None:
-            has_header = decided
-            break
-    else:
-        has_header = first_row_is_header(columns)
+    if options.header is not None:
+        has_header = options.header
+    elif not has_header:
+        differ = complete and {*map(loose_name, known)}.isdisjoint(map(loose_name, head[0][1]))
+        has_header = first_row_is_header(columns, differ)
     if options.header is None and not has_header:
         notes.append(f"{path.name} has no header row; --header overrides this.")
 
@@ -83,12 +81,13 @@ def read_grid(
         raise InputError(f"{path} has column names but no rows. Add rows, or give --header=false.")
     if stop < len(lines):
         notes.append(f"Left out the totals or notes from line {lines[stop]} of {path.name} on.")
-    used = _used(columns, stop, has_header, min_width)
-    if not ragged and (short := lengths[:stop] <= used[-1]).any():
-        raise _uneven(path, lines[short.argmax()], lengths[short.argmax()], lines[0], width)
+    used = _used(columns, stop, has_header, len(known) if complete else 0)
+    if (short := lengths[:stop] <= used[-1]).any():
+        row = int(short.argmax())
+        raise _uneven(path, int(lines[row]), int(lengths[row]), int(lines[0]), width)
     names = unique_names([columns[at].written[0].as_py() if has_header else "" for at in used])
     named = [
-        Cells(name, columns[at].written[first:stop], lines[first:stop], path)
+        dataclasses.replace(columns[at].rows(first, stop), name=name)
         for name, at in zip(names, used, strict=True)
     ]
     return Grid(named, has_header, rows.delimiter, notes)
@@ -127,7 +126,8 @@ def _columns(
 
     def store() -> None:
         block = pa.array(cells, pa.string())
-        rows = np.flatnonzero(~is_blank(block).reshape(-1, width).all(axis=1))
+        filled = np.asarray(pc.not_equal(pc.utf8_trim(block, _FILLER), ""))
+        rows = np.flatnonzero(filled.reshape(-1, width).any(axis=1))
         chunks.append([block.take(rows * width + at) for at in range(width)])
         places.append(np.array(lines_and_lengths, np.int32).reshape(-1, 2)[rows])
         cells.clear()

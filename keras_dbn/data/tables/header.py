@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from keras_dbn.data.tables.cells import GAP, Cells, clean_name, loose_name, matches
+from keras_dbn.data.tables.cells import GAP, Cells, clean_name, loose_name
 from keras_dbn.errors import InputError
 
 MAX_TITLE_LINES = 30
@@ -14,13 +14,12 @@ MAX_TITLE_LINES = 30
 _VALUE = re.compile(
     r"[-+−(]?[$€£¥]? ?[.,]?\d[\d\s.,'/:+eETZ-]*([%$€£¥)]|[AP]M)?|[-+]?(?i:inf|infinity)"  # noqa: RUF001
 )
+_TOTAL = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt):?", re.IGNORECASE)
 _GAP = re.compile(GAP)
 
 
-def find_start(
-    head: Sequence[tuple[int, list[str]]], known: Collection[str]
-) -> tuple[int, bool | None]:
-    """Returns the table's first row among these, and whether it holds names (None if unclear).
+def find_start(head: Sequence[tuple[int, list[str]]], known: Collection[str]) -> tuple[int, bool]:
+    """Returns the table's first row among these, and whether it clearly holds names.
 
     Args:
         head: The first rows that are not blank, with their line numbers.
@@ -55,28 +54,43 @@ def find_start(
         words, values = _words_and_values(rows[index])
         return width > 2 and words > 0 and (words + values == 1 or 2 * len(rows[index]) <= width)
 
-    return next((index for index in range(len(rows)) if not is_title(index)), 0), None
+    return next((index for index in range(len(rows)) if not is_title(index)), 0), False
 
 
-def first_row_is_header(columns: Sequence[Cells]) -> bool:
-    """Decides for a first row that has no word above a column of numbers or dates."""
+def first_row_is_header(columns: Sequence[Cells], names_differ: bool) -> bool:
+    """Decides for a first row that has no word above a column of numbers or dates.
+
+    Args:
+        names_differ: Whether a header's names are known, and this row has none of them.
+    """
+    columns = [column.rows(0, 10_000) for column in columns]
     first = [column.distinct[0].as_py() for column in columns]
     values = [cell for cell in first if _VALUE.fullmatch(cell)]
-    if len(values) > 2 and values == [str(number) for number in range(len(values))]:
-        return True  # What pandas writes for columns without names.
+    if values and names_differ:
+        return False
+    last = [clean_name(column.written[-1].as_py()) for column in columns]
+    if _counts_up(values) and not _counts_up([cell for cell in last if _VALUE.fullmatch(cell)]):
+        return True
     votes = [
         bool((column.codes[1:] != 0).all())
         for column, cell in zip(columns, first, strict=True)
         if cell and cell not in values and 4 * len(column.distinct) <= len(column.codes)
     ]
     if not values:
-        return 2 * sum(votes) >= len(votes)
+        return 2 * sum(votes) >= len(votes) if votes else not names_differ
     if votes and all(votes):
         raise InputError(
             f"{columns[0].path}, line {columns[0].lines[0]} may be column names or data: it holds "
             "numbers, and words that no other row has. Give --header=true or --header=false."
         )
     return False
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    """Returns whether these are years in a row, or the 0, 1, 2 that pandas gives as names."""
+    if len(cells) < 3 or not re.fullmatch(r"0|(19|20)\d\d", cells[0]):
+        return False
+    return list(cells) == [str(int(cells[0]) + step) for step in range(len(cells))]
 
 
 def count_footer(columns: Sequence[Cells], lengths: np.ndarray) -> int:
@@ -93,17 +107,19 @@ def count_footer(columns: Sequence[Cells], lengths: np.ndarray) -> int:
         if len(cells) == 1 and len(columns) > 2 and not _VALUE.fullmatch(label):
             if lengths[row] == 1 or lines[row] - lines[row - 1] > 1:
                 count = len(lines) - row
-        elif _is_total(column, row) and len(cells) > 1:
+        elif _is_total([text for _, text in cells]) and _is_unique(column, row):
             count = len(lines) - row
         else:
             break
     return count
 
 
-def _is_total(column: Cells, row: int) -> bool:
-    label = "(?i: *(grand )?(totals?|totale|sum|summe|gesamt|average|mean):? *)"
-    if not matches(column.written[row : row + 1].combine_chunks(), label)[0]:
-        return False
+def _is_total(cells: Sequence[str]) -> bool:
+    words, values = _words_and_values(cells)
+    return bool(_TOTAL.fullmatch(cells[0])) and words == 1 and values > 0
+
+
+def _is_unique(column: Cells, row: int) -> bool:
     return bool((column.codes == column.codes[row]).sum() == 1)
 
 

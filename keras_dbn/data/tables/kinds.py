@@ -1,5 +1,6 @@
 """Decides whether each column holds numbers, dates or text, and converts it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -65,6 +66,11 @@ def _kind(numbers: Numbers, notes: list[str]) -> str:
         if numbers.are_codes():
             notes.append(f"Read {cells.name!r} as text, to keep every digit of its codes.")
             return "text"
+        if re.search(r"(?i)(\b|_)(date|datetime|timestamp)(\b|_)", cells.name):
+            notes.append(
+                f"Read {cells.name!r} as numbers, not dates. If the rows are in order of time, "
+                "give --split=ordered."
+            )
         return "number"
     present = cells.count(~numbers.gaps)
     for kind, fitting in (("date", dates & numbers.words), ("number", numbers.numeric)):

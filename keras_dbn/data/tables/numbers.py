@@ -11,15 +11,16 @@ import pyarrow.compute as pc
 from keras_dbn.data.tables.cells import GAP, Cells, matches, normalised
 
 _OTHER_MARK = {".": ",", ",": "."}
-_UNIT = r"^[-+]?([$€£¥₹]) ?[-+]?[\d.,]|\d ?([$€£¥₹%‰])$|\d ([^\W\d][\w/]{0,7}|°[CF]?)$"
-_EXACT_BELOW = 2**53
+_UNIT = r"^[-+(]?([$€£¥₹]) ?[-+]?[\d.,]|\d ?([$€£¥₹%‰])$|^[-+]?[\d.,]+ ([^\W\d][\w/]{0,7}|°[CF]?)$"
+_SPACERS = "[ '\N{RIGHT SINGLE QUOTATION MARK}]"
+EXACT_BELOW = 2**53
 
 
 def _pattern(mark: str) -> str:
     decimal, thousands = re.escape(mark), re.escape(_OTHER_MARK[mark])
-    grouped = (
-        rf"[1-9]\d{{0,2}}(([ '’]\d{{3}})+|({thousands}\d{{3}})+)|[1-9]\d?(,\d\d)+{thousands}\d{{3}}"  # noqa: RUF001
-    )
+    grouped = rf"[1-9]\d{{0,2}}(({_SPACERS}\d{{3}})+|({thousands}\d{{3}})+)"
+    if mark == ".":
+        grouped += r"|[1-9]\d?(,\d\d)+,\d{3}"  # Lakhs and crores.
     digits = rf"(\d+|{grouped})({decimal}\d*)?|{decimal}\d+"
     return rf"[-+]?(({digits})([eE][-+]?\d+)?|(?i:inf|infinity))"
 
@@ -38,10 +39,15 @@ class Numbers:
         self.gaps = matches(values, GAP)
         self.unit = _shared_unit(values.filter(~self.gaps))
         if self.unit:
-            values = pc.utf8_trim_whitespace(
-                pc.replace_substring_regex(values, f"{re.escape(self.unit)} ?", "")
+            unit = re.escape(self.unit)
+            values = pc.replace_substring_regex(
+                values, rf"^([-+(]?){unit} ?|(\d) ?{unit}$", r"\1\2"
             )
-        self.values = pc.replace_substring(values, "\N{MINUS SIGN}", "-")
+        values = pc.replace_substring(values, "\N{MINUS SIGN}", "-")
+        if pc.any(pc.or_(pc.ends_with(values, ")"), pc.ends_with(values, "-"))).as_py():
+            # Accountants write a negative number as (12) or 12-.
+            values = pc.replace_substring_regex(values, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
+        self.values = values
         self._fits = {mark: matches(self.values, _pattern(mark)) for mark in _OTHER_MARK}
         self.numeric = self._fits["."] | self._fits[","]
         self.words = ~(self.numeric | self.gaps)
@@ -61,7 +67,7 @@ class Numbers:
         if matches(self.values, r"0\d+").any():
             return True
         long = self.values.filter(matches(self.values, r"\d{16,}")).to_pylist()
-        return max(map(int, long), default=0) >= (_EXACT_BELOW if self.gaps.any() else 2**63)
+        return max(map(int, long), default=0) >= (EXACT_BELOW if self.gaps.any() else 2**63)
 
     def choose_mark(self, elsewhere: Iterable[str | None], delimiter: str | None) -> str:
         """Returns the decimal mark, from this column, the others, or the file's delimiter."""
@@ -88,19 +94,19 @@ class Numbers:
             )
         plain = pc.if_else(self.gaps, None, self.values)
         if mark == "," or not matches(self.values, r"[-\d.]*")[~self.gaps].all():
-            plain = pc.replace_substring_regex(plain, f"^[+]|[ '’{_OTHER_MARK[mark]}]", "")  # noqa: RUF001
+            plain = pc.replace_substring_regex(plain, f"^[+]|{_SPACERS}|[{_OTHER_MARK[mark]}]", "")
             plain = pc.replace_substring(plain, ",", ".")
         numbers = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
         if (infinite := np.isinf(numbers)).any():
             raise self.cells.refusal(infinite, "is infinite. Give a number, or leave it empty.")
-        if _EXACT_BELOW <= np.abs(numbers).max() < 2**63 and matches(plain, r"-?\d+").all():
+        if EXACT_BELOW <= np.abs(numbers).max() < 2**63 and matches(plain, r"-?\d+").all():
             numbers = plain.cast(pa.int64()).to_numpy()
         return narrowed(numbers)[self.cells.codes]
 
 
 def narrowed(numbers: np.ndarray) -> np.ndarray:
     """Returns int64 if the numbers are all whole, with no gaps, and else float64."""
-    exact = numbers.dtype.kind == "i" or (np.abs(numbers) < _EXACT_BELOW).all()
+    exact = numbers.dtype.kind == "i" or (np.abs(numbers) < EXACT_BELOW).all()
     return numbers.astype(np.int64 if exact and (numbers % 1 == 0).all() else np.float64)
 
 

@@ -14,7 +14,7 @@ from keras_dbn.data.options import ReadOptions
 from keras_dbn.data.tables.cells import Cells
 from keras_dbn.data.tables.grid import check_width, unique_names
 from keras_dbn.data.tables.kinds import convert
-from keras_dbn.data.tables.numbers import narrowed
+from keras_dbn.data.tables.numbers import EXACT_BELOW, narrowed
 from keras_dbn.errors import InputError
 
 
@@ -57,20 +57,17 @@ def convert_frame(
         kind = kinds.get(name, stored)
         if kind == stored == "number":
             values = pa.chunked_array(pa.array(column)).to_numpy()
-            if values.dtype.kind == "i" or (values.dtype.kind == "f" and _are_exact(values)):
+            kind_code = values.dtype.kind
+            if kind_code == "i" or (kind_code == "f" and not (abs(values) >= EXACT_BELOW).any()):
                 converted[name] = narrowed(values)
                 continue
-        # Whatever the fast path above cannot vouch for goes through the rules for text.
+        # The rules for text know about infinities, long ids, decimals and time zones.
         settings = options if stored == "text" else ReadOptions(decimal=".")
         forced = {} if kind == "number" and name not in kinds else {name: kind}
         found, remarks = convert([as_cells(column, path)], forced, None, settings)
         converted.update(found)
         notes += remarks
     return converted, notes
-
-
-def _are_exact(values: np.ndarray) -> bool:
-    return not (np.abs(values) >= 2**53).any()
 
 
 def _stored_kind(stored: pa.DataType) -> str:

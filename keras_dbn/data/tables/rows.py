@@ -83,7 +83,7 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
 
 
 def _delimiter(head: list[str]) -> str:
-    lines = [line for line in head if line.strip()]
+    lines = [line.replace("\0", "") for line in head if line.strip()]
     if lines and all(re.match(r"\w+::", line) for line in lines):
         return "::"
     # Whole lines, but few of a wide table's: the detector's time grows with the text.
@@ -138,12 +138,17 @@ def _choose_sheet(sheets: list[Any], wanted: str | int | None, path: Path) -> An
         sheet.reset_dimensions()
     if wanted is None:
         shown = (sheet for sheet in sheets if sheet.sheet_state == "visible")
-        return next((sheet for sheet in shown if any(map(any, sheet.values))), sheets[0])
+        return next(filter(_has_columns, shown), sheets[0])
     by_name = {sheet.title: sheet for sheet in sheets}
     choices = {str(position): sheet for position, sheet in enumerate(sheets)} | by_name
     if str(wanted) not in choices:
         raise InputError(f"--sheet is {wanted!r}, but {path} has the sheets {', '.join(by_name)}.")
     return choices[str(wanted)]
+
+
+def _has_columns(sheet: Any) -> bool:
+    """Tells a table from an empty sheet or a cover note."""
+    return any(len(row) - row.count(None) > 1 for row in itertools.islice(sheet.values, 50))
 
 
 def _written(value: object, decimal: str) -> str:

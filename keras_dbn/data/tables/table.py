@@ -27,13 +27,8 @@ def read_table(
     if path.suffix.lower() in PARQUET:
         cells = read_parquet(path)
     else:
-        grid = read_grid(
-            path,
-            options,
-            list(like) or [str(name) for name in targets if not _is_position(name)],
-            unless_clear=False if like else None,
-            min_width=len(like),
-        )
+        known = list(like) or [str(name) for name in targets if not _is_position(name)]
+        grid = read_grid(path, options, known, complete=bool(like))
         written = {name: pd.array(column.written, "str") for name, column in grid.by_name.items()}
         cells = pd.DataFrame(written)
     if like and grid and not grid.has_header:
