@@ -1,1 +1,30 @@
 """Restricted Boltzmann machines and deep belief networks as Keras layers."""
+
+from keras_dbn import callbacks, data, samplers, unit_types
+from keras_dbn.errors import InputError, TrainingFailed
+from keras_dbn.evaluation import Estimate, log_likelihood, log_partition
+from keras_dbn.export import export_saved_model
+from keras_dbn.layers import BernoulliRBM, CategoricalRBM, GaussianRBM, RBMLayer
+from keras_dbn.models import DBN, DBNPretrainer, RBMModel
+from keras_dbn.training import fit
+
+__all__ = [
+    "DBN",
+    "BernoulliRBM",
+    "CategoricalRBM",
+    "DBNPretrainer",
+    "Estimate",
+    "GaussianRBM",
+    "InputError",
+    "RBMLayer",
+    "RBMModel",
+    "TrainingFailed",
+    "callbacks",
+    "data",
+    "export_saved_model",
+    "fit",
+    "log_likelihood",
+    "log_partition",
+    "samplers",
+    "unit_types",
+]

@@ -58,3 +58,13 @@ def filter_images(kernel: ArrayLike, image_shape: ImageShape, count: int = 100) 
     peaks = np.abs(strongest).max(axis=1, keepdims=True)
     scaled = 0.5 + 0.5 * strongest / np.where(peaks > 0, peaks, 1)
     return scaled.reshape(len(strongest), *image_shape)
+
+
+def unit_range(first: np.ndarray, *others: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
+    """Returns batches of rows as images, scaled alike so that the first spans at most [0, 1]."""
+    first = np.nan_to_num(first)
+    low, high = min(0, first.min()), max(1, first.max())
+    scaled = (
+        np.clip((np.nan_to_num(rows) - low) / (high - low), 0, 1) for rows in (first, *others)
+    )
+    return [rows.reshape(-1, *shape) for rows in scaled]

@@ -1,0 +1,100 @@
+"""Times RBM training through `RBMModel.fit` beside scikit-learn's `BernoulliRBM`.
+
+Both sides run PCD-1 in float32 with as many chains as rows in a batch, and take turns in one
+process. Unset OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE if they are set: they slow scikit-learn.
+
+    python benchmarks/rbm_speed.py [--shapes 784x500@100 ...] [--rounds 5]
+"""
+
+import argparse
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+EPOCHS = 5  # In each timed call.
+
+
+def make_data(visible: int, batch: int) -> np.ndarray:
+    """Returns binary rows made of a few prototypes and noise: 200 batches, or digits' 1,797 rows."""
+    rows = 1797 if visible <= 64 else 200 * batch
+    generator = np.random.default_rng(0)
+    prototypes = generator.random((20, visible)) < 0.15
+    flips = generator.random((rows, visible)) < 0.03
+    return (prototypes[generator.integers(20, size=rows)] ^ flips).astype("float32")
+
+
+def ours(x: np.ndarray, hidden: int, batch: int) -> Callable[[], object]:
+    import keras_dbn as kd
+
+    sampler = kd.samplers.PersistentCD(num_chains=batch)
+    model = kd.RBMModel(kd.BernoulliRBM(hidden, sampler=sampler, seed=0))
+    model.compile()
+    model.optimizer.learning_rate = 0.001  # With momentum 0.9, as scikit-learn's 0.01 without.
+    return lambda: model.fit(x, epochs=epochs_for(x), batch_size=batch, verbose=0)
+
+
+def scikit_learn(x: np.ndarray, hidden: int, batch: int) -> Callable[[], object]:
+    from sklearn.neural_network import BernoulliRBM
+
+    rbm = BernoulliRBM(hidden, learning_rate=0.01, batch_size=batch, n_iter=epochs_for(x))
+    return lambda: rbm.fit(x)
+
+
+def epochs_for(x: np.ndarray) -> int:
+    return EPOCHS * (10 if x.shape[1] <= 64 else 1)
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def whole_process(side: str, shape: str) -> float:
+    command = [sys.executable, __file__, "--shapes", shape, "--only", side]
+    return seconds(lambda: subprocess.run(command, check=True, capture_output=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--shapes", nargs="+", default=["784x500@100", "784x500@10", "64x64@32"])
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", choices=["ours", "scikit_learn"], help="run one fit and exit")
+    parser.add_argument("--skip_whole_process", action="store_true")
+    args = parser.parse_args()
+
+    if not args.only:
+        print("| Shape @ batch | Epoch, ours | scikit-learn | Speed-up (range) | Compile |", end="")
+        print(" Whole process, ours | scikit-learn |\n" + "|---" * 7 + "|")
+    for shape in args.shapes:
+        visible, hidden, batch = map(int, re.split("[x@]", shape))
+        x = make_data(visible, batch)
+        if args.only:
+            {"ours": ours, "scikit_learn": scikit_learn}[args.only](x, hidden, batch)()
+            continue
+        fits = [ours(x, hidden, batch), scikit_learn(x, hidden, batch)]
+        first = seconds(fits[0])
+        rounds = []
+        for _ in range(args.rounds):
+            time.sleep(0.2)  # OpenBLAS's threads spin for a while after their last product.
+            rounds.append([seconds(fit) for fit in fits])
+        mine, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
+        ratios = [b / a for a, b in rounds]
+        sides = () if args.skip_whole_process else ("ours", "scikit_learn")
+        cells = [
+            shape,
+            *(f"{1000 * time_ / epochs_for(x):.1f} ms" for time_ in (mine, theirs)),
+            f"{theirs / mine:.1f}x ({min(ratios):.1f}-{max(ratios):.1f})",
+            f"{first - mine:.1f} s",
+            *(f"{whole_process(side, shape):.1f} s" for side in sides),
+        ]
+        print(f"| {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""An RBM's histograms and pictures, for TensorBoard."""
+
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_dbn import pictures
+
+_MOST_TIMES = 10  # Summaries written in one fit, besides the last epoch's.
+_MOST_VALUES = 50_000  # In one histogram.
+
+
+class RBMSummaries(keras.callbacks.Callback):
+    """Writes weight and hidden-activity histograms and, for images, filters and reconstructions.
+
+    `DBNPretrainer` adds one for each layer when it is given a `TensorBoard` callback.
+
+    Args:
+        log_dir: Where to write.
+        inputs: Rows of the bottom layer's input.
+        below: The trained RBMs under this one, through which `inputs` go up and come back down.
+        image_shape: (height, width, channels); by default it follows from the shape of `inputs`.
+    """
+
+    def __init__(
+        self,
+        log_dir: str | Path,
+        inputs: Any,
+        *,
+        below: tuple = (),
+        image_shape: tuple[int, ...] | None = None,
+    ) -> None:
+        super().__init__()
+        self.log_dir, self.inputs, self.below = log_dir, np.asarray(inputs), below
+        self.image_shape = image_shape or pictures.image_shape_of(self.inputs.shape[1:])
+
+    def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
+        epochs = self.params["epochs"]
+        is_last = epoch + 1 == epochs or self.model.stop_training
+        if is_last or epoch % -(-epochs // _MOST_TIMES) == 0:
+            writer = tf.summary.create_file_writer(str(self.log_dir))
+            with writer.as_default(step=epoch):
+                self._write([*self.below, self.model.rbm])
+            writer.close()
+
+    def _write(self, rbms: list) -> None:
+        top, values = rbms[-1], self.inputs
+        for rbm in rbms:
+            values = rbm.call(values)
+        histograms = {
+            "kernel": top.kernel,
+            "visible_bias": top.visible.bias,
+            "hidden_bias": top.hidden.bias,
+            "hidden_activity": values,
+        }
+        for name, tensor in histograms.items():
+            flat = np.asarray(tensor).ravel()
+            if flat.size > _MOST_VALUES:
+                flat = np.random.default_rng(0).choice(flat, _MOST_VALUES)
+            tf.summary.histogram(name, flat[np.isfinite(flat)])
+        if self.image_shape is None:
+            return
+        values = values[:32]
+        for rbm in reversed(rbms):
+            values = rbm.decode(values)
+        pair = pictures.unit_range(self.inputs[:32], values.numpy(), shape=self.image_shape)
+        tf.summary.image("reconstructions", pictures.side_by_side(*pair)[None])
+        if not self.below:
+            filters = pictures.filter_images(top.kernel.numpy(), self.image_shape)
+            tf.summary.image("filters", pictures.tile(filters)[None])

@@ -1,0 +1,63 @@
+"""Samples from an RBM, or from a stack of them."""
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import tensorflow as tf
+
+from keras_dbn import noise
+from keras_dbn.compiled import compiled_once
+from keras_dbn.errors import InputError, require_count
+from keras_dbn.samplers.gibbs import Tempered, repeat
+
+if TYPE_CHECKING:
+    from keras_dbn.layers.rbm import RBMLayer
+
+
+def draw(
+    rbms: Sequence["RBMLayer"],
+    key: noise.Key,
+    n: Any,
+    steps: Any,
+    initial: tf.Tensor | None = None,
+    means: bool = False,
+) -> tf.Tensor:
+    """Runs Gibbs chains in the top RBM and then samples down the stack. Returns flat rows."""
+    *lower, top = rbms
+    path = Tempered.from_uniform(top)
+    if initial is None:
+        field, cooling_steps = tf.zeros((n, top.units), top.dtype), tf.maximum(steps // 2, 1)
+    else:
+        for rbm in lower:
+            initial = rbm.call(initial)
+        field = top.hidden_field(top.split_gaps(initial)[0])
+        field, cooling_steps = tf.broadcast_to(field, (n, top.units)), 1
+
+    def sweep(step: tf.Tensor, field: tf.Tensor) -> tf.Tensor:
+        beta = tf.cast(tf.minimum((step + 1) / cooling_steps, 1), top.dtype)
+        return path.sweep(noise.fold(noise.fold(key, 0), step), field, beta)[1]
+
+    values = top.hidden.sample(noise.fold(key, 1), repeat(steps - 1, sweep, field))
+    for depth, rbm in reversed(list(enumerate(rbms))):
+        if means and depth == 0:
+            return rbm.decode(values)
+        values = rbm.visible.sample(noise.fold(key, 2 + depth), rbm.visible_field(values))
+    return values
+
+
+def sample(
+    rbms: Sequence["RBMLayer"], n: int, steps: int, initial: Any, seed: int | None, means: bool
+) -> tf.Tensor:
+    """Checks the arguments of `RBMLayer.sample`, and runs `draw` compiled."""
+    bottom = rbms[0]
+    n, steps = require_count("n", n), require_count("steps", steps)
+    if initial is not None:
+        initial = bottom.as_rows(initial)
+        if len(initial) not in (1, n):
+            raise InputError(f"`initial` must have 1 or {n} rows, but it has {len(initial)}.")
+    if not bottom.built:
+        raise InputError("This model has no weights yet. Train or build it before sampling.")
+    compiled = compiled_once(bottom, ("sample", *map(id, rbms)), functools.partial(draw, rbms))
+    rows = compiled(noise.key(noise.resolve_seed(seed)), n, tf.constant(steps), initial, means)
+    return tf.reshape(rows, (n, *bottom.row_shape))

@@ -1,0 +1,137 @@
+"""The deep belief network."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_dbn.errors import InputError
+from keras_dbn.layers import RBMLayer
+from keras_dbn.models import transfer
+from keras_dbn.models.stack import Stack
+
+
+@keras.saving.register_keras_serializable(package="keras_dbn")
+class DBN(Stack):
+    """A stack of RBMs, listed from the bottom up. `DBNPretrainer` trains it.
+
+    Each `to_...` method copies the weights into a new, compiled `keras.Sequential` of stock layers,
+    whose hidden activations equal the DBN's until it is trained. Their shared arguments:
+
+    - `dropout`, `input_dropout`: the rates after each hidden layer, and on the inputs.
+    - `optimizer`: SGD with momentum 0.9 by default.
+    - `loss`: by default the one that suits the output.
+    - `seed`: fixes the new layer's initial weights.
+    """
+
+    def __init__(self, rbms: Sequence[RBMLayer], **kwargs: Any) -> None:
+        if not isinstance(rbms, Sequence) or {isinstance(r, RBMLayer) for r in rbms} != {True}:
+            raise InputError(f"DBN takes a list of one or more RBM layers, not {rbms!r}.")
+        if len(set(map(id, rbms))) < len(rbms):
+            raise InputError("The same RBM is in the list twice. Make a new one for each layer.")
+        for below, above in itertools.pairwise(rbms):
+            _check_joint(below, above)
+        super().__init__(list(rbms), **kwargs)
+
+    def fit(self, *args: Any, **kwargs: Any) -> None:
+        raise InputError(
+            "A DBN is trained a layer at a time: use DBNPretrainer(dbn).fit(x), and then fit the "
+            "model from dbn.to_classifier(), to_regressor() or to_autoencoder()."
+        )
+
+    def to_classifier(
+        self,
+        num_classes: int,
+        *,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        output_activation: str = "softmax",
+        output_initializer: Any = None,
+        optimizer: Any = None,
+        loss: Any = None,
+        seed: int | None = None,
+    ) -> keras.Sequential:
+        """Returns a classifier for labels from 0 to `num_classes - 1`, or one-hot labels."""
+        head = transfer.head(num_classes, output_activation, output_initializer, seed)
+        model = transfer.upward(self.rbms, dropout, input_dropout, "classifier", head)
+        loss = loss or "sparse_categorical_crossentropy"
+        optimizer = optimizer or transfer.sgd(self.rbms, 0.1)
+        transfer.compile_and_build(model, optimizer, loss, metrics=["accuracy"])
+        transfer.accept_either_label_form(model, num_classes)
+        return model
+
+    def to_regressor(
+        self,
+        num_outputs: int = 1,
+        *,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        target_mean: Any = 0.0,
+        target_scale: Any = 1.0,
+        optimizer: Any = None,
+        loss: Any = "mean_squared_error",
+        seed: int | None = None,
+    ) -> keras.Sequential:
+        """Returns a regressor, in which a NaN target is left out of the loss.
+
+        For targets that are not standardised, give their mean and standard deviation: the model
+        then learns on that scale, and answers in the targets' own units.
+        """
+        head = [transfer.head(num_outputs, "linear", None, seed)]
+        if np.any(target_mean) or np.any(np.not_equal(target_scale, 1)):
+            scale, mean = (np.ravel(values).tolist() for values in (target_scale, target_mean))
+            head.append(keras.layers.Rescaling(scale, mean, name="value", dtype="float32"))
+        model = transfer.upward(self.rbms, dropout, input_dropout, "regressor", *head)
+        # The curvature of a squared error grows with the number of features under it.
+        rate = min(0.02, 2 / self.rbms[-1].units)
+        transfer.compile_and_build(
+            model,
+            optimizer or transfer.sgd(self.rbms, rate),
+            loss,
+            loss_weights=1 / float(np.mean(np.square(target_scale))),
+        )
+        transfer.ignore_missing_targets(model)
+        return model
+
+    def to_autoencoder(
+        self,
+        *,
+        dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        optimizer: Any = None,
+        loss: Any = None,
+    ) -> keras.Sequential:
+        """Unrolls the stack into two Sequentials, `get_layer("encoder")` and `get_layer("decoder")`.
+
+        Train it with the inputs as targets; a NaN target is left out of the loss. The code layer is
+        linear if the top units are Gaussian.
+        """
+        encoder = transfer.upward(self.rbms, dropout, input_dropout, "encoder")
+        layers = [keras.Input(encoder.input_shape[1:]), encoder, transfer.downward(self.rbms)]
+        model = keras.Sequential(layers, name="autoencoder")
+        unbounded = self.rbms[0].visible.unbounded
+        loss = loss or ("mean_squared_error" if unbounded else "binary_crossentropy")
+        transfer.compile_and_build(model, optimizer or transfer.sgd(self.rbms, 0.1), loss)
+        transfer.ignore_missing_targets(model)
+        return model
+
+    def get_config(self) -> dict[str, Any]:
+        rbms = [keras.saving.serialize_keras_object(rbm) for rbm in self.rbms]
+        return {"rbms": rbms, "name": self.name, "trainable": self.trainable}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "DBN":
+        return cls(**{**config, "rbms": keras.saving.deserialize_keras_object(config["rbms"])})
+
+
+def _check_joint(below: RBMLayer, above: RBMLayer) -> None:
+    """Tries the upper RBM's domain on what the lower one can pass up."""
+    fields = np.random.default_rng(0).normal(scale=5, size=(32, below.units)).astype("float32")
+    if complaint := above.visible.complaint(np.asarray(below.hidden.activate(fields))):
+        raise InputError(
+            f"'{above.name}' has {type(above.visible).__name__} visible units, which cannot take "
+            f"what the {type(below.hidden).__name__} units of '{below.name}' pass up: it "
+            f"{complaint.split(', but')[0]}. Give it Gaussian visible units, or matching ones."
+        )

@@ -1,0 +1,59 @@
+"""The figures that an RBM logs."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from keras_dbn import noise
+from keras_dbn.evaluation.pseudo_likelihood import has_pseudo_likelihood, pseudo_log_likelihood
+from keras_dbn.layers import RBMLayer
+from keras_dbn.layers.learning import Batch
+
+# Scoring a batch costs a third of training on it. So after the first rows of an epoch, one batch in
+# `_STRIDE` stands for its neighbours.
+_ROWS_SCORED_IN_FULL = 1024
+_STRIDE = 16
+
+
+class Monitor(keras.metrics.Metric):
+    """Keeps all of an RBM's running sums in one variable, which is cheap to update and to reset."""
+
+    def __init__(self, rbm: RBMLayer) -> None:
+        super().__init__(name="loss", dtype="float32")
+        self._names = rbm.sampler.log_names
+        self._is_discrete = lambda: rbm.built and has_pseudo_likelihood(rbm)
+        # Squared error, observed units, pseudo-likelihood, row weights; rows, steps; sampler logs.
+        self.sums = self.add_variable((6 + len(self._names),), "zeros", name="sums")
+
+    def record(self, rbm: RBMLayer, batch: Batch, sampler_logs: Any = None) -> None:
+        """Adds a training batch, or without `sampler_logs` a validation batch."""
+        rows, steps = self.sums[4], tf.cast(self.sums[5], tf.int32)
+        key = noise.fold(noise.key(steps), rbm.noise_state[1])
+        if sampler_logs is None:
+            scores, logs = _score(rbm, key, batch), [0.0] * len(self._names)
+        else:
+            in_full, logs = rows < _ROWS_SCORED_IN_FULL, [sampler_logs[n] for n in self._names]
+            scores = tf.cond(
+                in_full | (steps % _STRIDE == 0),
+                lambda: _score(rbm, key, batch) * tf.where(in_full, 1.0, float(_STRIDE)),
+                lambda: tf.zeros(4),
+            )
+        counts = [tf.cast(value, tf.float32) for value in (tf.size(batch.weights), 1, *logs)]
+        self.sums.assign_add(tf.concat([scores, counts], 0))
+
+    def result(self) -> dict[str, tf.Tensor]:
+        error, units, pseudo, weight, _, steps, *logs = tf.unstack(self.sums.value + 0)
+        results = {"loss": tf.math.divide_no_nan(error, units)}
+        if self._is_discrete():
+            results["pseudo_log_likelihood"] = tf.math.divide_no_nan(pseudo, weight)
+        return results | {name: log / steps for name, log in zip(self._names, logs, strict=True)}
+
+
+def _score(rbm: RBMLayer, key: noise.Key, batch: Batch) -> tf.Tensor:
+    observed = tf.ones_like(batch.visible) if batch.observed is None else batch.observed
+    errors = tf.square(rbm.decode(rbm.hidden.mean(batch.field)) - batch.visible) * observed
+    ones = tf.ones_like(batch.weights)
+    pseudo = pseudo_log_likelihood(rbm, key, batch) if has_pseudo_likelihood(rbm) else ones
+    by_row = tf.stack([tf.reduce_sum(errors, 1), tf.reduce_sum(observed, 1), pseudo, ones])
+    return tf.cast(tf.reduce_sum(by_row * batch.weights, axis=1), tf.float32)

@@ -1,0 +1,157 @@
+"""Greedy training of a DBN, one layer at a time."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_dbn.callbacks import PretrainCallback, RBMSummaries, StopOnFailure
+from keras_dbn.callbacks.by_layer import for_stage, writes_files
+from keras_dbn.errors import InputError, require_count
+from keras_dbn.layers import RBMLayer
+from keras_dbn.models.dbn import DBN
+from keras_dbn.models.rbm_model import RBMModel
+from keras_dbn.training import Rows
+from keras_dbn.training.arguments import rows_of
+from keras_dbn.training.checkpoints import fit_resumably
+from keras_dbn.training.rows import MEMORY_BYTES
+from keras_dbn.training.workers import is_chief
+
+
+class DBNPretrainer:
+    """Trains each RBM of a DBN on the features of the one below.
+
+    Args:
+        dbn: The network.
+        optimizer: One, which is copied for each layer, or a list with one for each. None is SGD
+            with momentum at a rate that suits the layer's units.
+    """
+
+    def __init__(self, dbn: DBN, optimizer: Any = None) -> None:
+        if not isinstance(dbn, DBN):
+            raise InputError(f"DBNPretrainer takes a DBN, not {dbn!r}. For one RBM, use RBMModel.")
+        self.dbn = dbn
+        self.models: list[RBMModel] = []  # One for each layer.
+        with dbn.distribute_strategy.scope():
+            for rbm, given in zip(dbn.rbms, self._per_layer("optimizer", optimizer), strict=True):
+                if isinstance(given, keras.Optimizer):
+                    given = type(given).from_config(given.get_config())
+                self.models.append(RBMModel(rbm))
+                self.models[-1].compile(given)
+
+    def fit(
+        self,
+        x: Any,
+        *,
+        epochs: int | Sequence[int] = 10,
+        batch_size: int | None = None,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        validation_data: Any = None,
+        checkpoint_dir: str | Path | None = None,
+        verbose: int | str = "auto",
+        **fit_arguments: Any,
+    ) -> list[keras.callbacks.History]:
+        """Trains the layers from the bottom up, and returns one `History` for each.
+
+        Args:
+            x: Whatever `kd.fit` takes. Streamed data stays streamed for every layer.
+            epochs: One number, or one for each layer.
+            batch_size: As in `kd.fit`.
+            callbacks: They see each layer as a fit of its own. `TensorBoard` writes under
+                `layer_1`, `layer_2`, ...; `CSVLogger` and `ModelCheckpoint` add that to their
+                file names.
+            validation_data: Held-out rows.
+            checkpoint_dir: Where to keep a checkpoint after each epoch. If it holds some already,
+                training goes on from the last one.
+            verbose, fit_arguments: Passed to `kd.fit`.
+        """
+        counts = [require_count("epochs", n, minimum=0) for n in self._per_layer("epochs", epochs)]
+        callbacks = tf.nest.flatten(callbacks or [])
+        hooks = [callback for callback in callbacks if isinstance(callback, PretrainCallback)]
+        if isinstance(validation_data, tuple):
+            validation_data = validation_data[0]
+        rows = rows_of(x, batch_size)
+        held = None if validation_data is None else rows_of(validation_data, batch_size)
+        shown = (rows if held is None else held).sample(256)
+        with self.dbn.distribute_strategy.scope():
+            if not self.dbn.built:
+                self.dbn.build((None, *shown.shape[1:]))
+
+        histories = []
+        for index, (model, count) in enumerate(zip(self.models, counts, strict=True)):
+            if index:
+                below = self.dbn.rbms[index - 1]
+                rows, held = (
+                    features_of(below, rows),
+                    None if held is None else features_of(below, held),
+                )
+            folder = None if checkpoint_dir is None else Path(checkpoint_dir, f"layer_{index + 1}")
+            for hook in hooks:
+                hook.set_model(model)
+                hook.on_layer_begin(index, model.rbm)
+            history = fit_resumably(
+                model,
+                rows,
+                folder=folder,
+                callbacks=self._callbacks(index, callbacks, rows, shown, folder),
+                epochs=count,
+                batch_size=batch_size,
+                validation_data=held,
+                verbose=verbose,
+                **fit_arguments,
+            )
+            histories.append(history)
+            for hook in hooks:
+                last = {name: values[-1] for name, values in history.history.items()}
+                hook.on_layer_end(index, model.rbm, last)
+        return histories
+
+    def _callbacks(
+        self, index: int, given: list, rows: Rows, shown: tf.Tensor, folder: Path | None
+    ) -> list[keras.callbacks.Callback]:
+        """Returns the callbacks for one layer."""
+        stop = copy.copy(next((c for c in given if isinstance(c, StopOnFailure)), StopOnFailure()))
+        stop.inputs, stop.name = (
+            rows.sample(256),
+            f"Layer {index + 1} ('{self.dbn.rbms[index].name}')",
+        )
+        callbacks = [stop]
+        for callback in given:
+            if isinstance(callback, StopOnFailure | keras.callbacks.History):
+                continue
+            if index and getattr(callback, "first_layer_only", False):
+                continue
+            if writes_files(callback) and not is_chief(self.dbn.distribute_strategy):
+                continue
+            resumed = folder is not None and any(folder.glob("epoch_*"))
+            callbacks.append(for_stage(callback, f"layer_{index + 1}", resumed))
+        for board in [c for c in callbacks if isinstance(c, keras.callbacks.TensorBoard)]:
+            below = tuple(self.dbn.rbms[:index])
+            callbacks.append(RBMSummaries(f"{board.log_dir}/train", shown, below=below))
+        return callbacks
+
+    def _per_layer(self, name: str, value: Any) -> list:
+        count = len(self.dbn.rbms)
+        if not isinstance(value, list | tuple):
+            return [value] * count
+        if len(value) != count:
+            raise InputError(f"`{name}` lists {len(value)} values, but there are {count} layers.")
+        return list(value)
+
+
+def features_of(rbm: RBMLayer, rows: Rows) -> Rows:
+    """Returns an RBM's features: computed now if they fit in memory, else for each batch."""
+    if rows.is_dataset or rows.on_disk or len(rows) * rbm.units * 4 > MEMORY_BYTES:
+        return rows.then(lambda values, _: rbm.call(values))
+    features, start = np.empty((len(rows), rbm.units), rbm.dtype), 0
+    compute = tf.function(rbm.call, autograph=False, reduce_retracing=True)
+    for chunk in rows.chunks():
+        features[start : start + len(chunk)] = (
+            compute(chunk) if len(rows) > 4096 else rbm.call(chunk)
+        )
+        start += len(chunk)
+    return Rows(features)

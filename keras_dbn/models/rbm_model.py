@@ -1,0 +1,167 @@
+"""A Keras model that trains one RBM."""
+
+import contextlib
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_dbn import training
+from keras_dbn.callbacks import StopOnFailure
+from keras_dbn.errors import InputError
+from keras_dbn.layers import RBMLayer, learning
+from keras_dbn.models.monitor import Monitor
+from keras_dbn.models.stack import Stack
+from keras_dbn.training.arguments import sample_of
+from keras_dbn.training.steps import Cooperative
+from keras_dbn.training.tracing import overridden
+
+
+def default_learning_rate(rbm: RBMLayer) -> float:
+    """Returns a rate for SGD with momentum 0.9 that suits the RBM's units."""
+    rate = min(rbm.visible.learning_rate, rbm.hidden.learning_rate)
+    # Nothing saturates an unbounded visible mean, and its curvature grows with the hidden width.
+    return rate * min(1, 400 / rbm.units) if rbm.visible.unbounded else rate
+
+
+def default_optimizer(rbm: RBMLayer, learning_rate: Any = None, momentum: float = 0.9) -> Any:
+    """Returns SGD with momentum. For unbounded units it clips the gradients that outliers cause."""
+    return keras.optimizers.SGD(
+        default_learning_rate(rbm) if learning_rate is None else learning_rate,
+        momentum=momentum,
+        clipvalue=1.0 if rbm.visible.unbounded or rbm.hidden.unbounded else None,
+    )
+
+
+@keras.saving.register_keras_serializable(package="keras_dbn")
+class RBMModel(Stack, Cooperative):
+    """Trains an RBM by contrastive divergence, with any Keras optimizer.
+
+    The logged `loss` is the mean-field reconstruction error: squared, per observed unit. Discrete
+    units also log `pseudo_log_likelihood`. In training, both are estimated from the first 1,024 rows
+    of the epoch and every 16th batch after them.
+
+    Example:
+        >>> model = RBMModel(RBMLayer(16))
+        >>> model.compile()
+        >>> history = model.fit(np.eye(8), epochs=3, verbose=0)
+    """
+
+    _has_gaps: bool | None = None  # Known only while `kd.fit` traces a step.
+
+    def __init__(self, rbm: RBMLayer, **kwargs: Any) -> None:
+        if not isinstance(rbm, RBMLayer):
+            raise InputError(f"RBMModel takes an RBM layer, not {rbm!r}.")
+        super().__init__([rbm], **kwargs)
+
+    @property
+    def rbm(self) -> RBMLayer:
+        return self.rbms[0]
+
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        return [self._monitor] if self.compiled else []
+
+    def compile(self, optimizer: Any = None, **kwargs: Any) -> None:
+        """Configures training. Without an optimizer, it is SGD at a rate that suits the units."""
+        for name in ("loss", "loss_weights", "metrics", "weighted_metrics"):
+            if kwargs.get(name) is not None:
+                raise InputError(f"An RBM has its own objective and metrics, so drop `{name}`.")
+        with self.distribute_strategy.scope():
+            super().compile(
+                default_optimizer(self.rbm) if optimizer is None else optimizer, **kwargs
+            )
+            # Past Keras's tracking, which refuses new state once a model is built.
+            vars(self)["_monitor"] = Monitor(self.rbm)
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        if self.built:
+            self.optimizer.build(self.trainable_variables)
+
+    def fit(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        epochs: int = 1,
+        verbose: int | str = "auto",
+        callbacks: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> keras.callbacks.History:
+        """Trains through `kd.fit`, and raises `TrainingFailed` on divergence or collapse."""
+        callbacks = tf.nest.flatten(callbacks or [])
+        if not any(isinstance(callback, StopOnFailure) for callback in callbacks):
+            callbacks.insert(0, StopOnFailure(sample_of(x, batch_size)))
+        return training.fit(self, x, y, batch_size, epochs, verbose, callbacks, *args, **kwargs)
+
+    def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
+        """Returns the reconstruction error and the other figures, as `Model.evaluate` does."""
+        self._check_array(x)
+        return super().evaluate(x, *args, **kwargs)
+
+    def train_step(self, data: Any) -> dict[str, tf.Tensor]:
+        rows, weights = self._unpack(data)
+        rbm, variables = self.rbm, self.trainable_weights
+        replicas = self.distribute_strategy.num_replicas_in_sync
+
+        def gradients_of(rows: tf.Tensor, weights: Any, key: tf.Tensor, chains: Any) -> tuple:
+            batch = learning.Batch.of(rbm, rows, weights, self._has_gaps is not False)
+            draw = learning.draw_negative(rbm, batch, key, chains)
+            with tf.GradientTape() as tape:
+                loss = learning.loss(rbm, batch, draw)
+                if rbm.activity_regularizer is not None:
+                    rbm(rows)
+                # A padded batch takes only its share of the weight decay.
+                loss += sum(rbm.losses) * tf.reduce_mean(tf.cast(batch.weights != 0, loss.dtype))
+                loss = self.optimizer.scale_loss(loss / replicas)  # Replicas' gradients are summed.
+            gradients = dict(zip(map(id, variables), tape.gradient(loss, variables), strict=True))
+            if rbm.centered:
+                learning.center(rbm, batch, gradients)
+            return list(gradients.values()), batch, draw.state, dict(draw.logs)
+
+        if replicas > 1:  # Then the loop around this step is a plain graph.
+            gradients_of = tf.function(gradients_of, jit_compile=True, autograph=False)
+        gradients, batch, chains, logs = gradients_of(rows, weights, *learning.replica_state(rbm))
+        self._monitor.record(rbm, batch, logs)
+        learning.advance(rbm, chains)
+        self.optimizer.apply(gradients, variables)
+        return self._monitor.result()
+
+    def test_step(self, data: Any) -> dict[str, tf.Tensor]:
+        batch = learning.Batch.of(self.rbm, *self._unpack(data), self._has_gaps is not False)
+        self._monitor.record(self.rbm, batch)
+        results = self._monitor.result().items()
+        return {name: value for name, value in results if name not in self.rbm.sampler.log_names}
+
+    def inspect(self, x: np.ndarray, training: bool) -> bool:
+        self.rbm.check(x)
+        has_gaps = bool(np.isnan(x.max()))
+        if training:
+            learning.refuse_gaps_in_persistent_chains(self.rbm, has_gaps)
+        return has_gaps
+
+    def inspected(self, has_gaps: bool) -> contextlib.AbstractContextManager:
+        return overridden(self, "_has_gaps", has_gaps)
+
+    def shuffle_seed(self) -> int:
+        return int(self.rbm.noise_state.numpy()[0])
+
+    def get_config(self) -> dict[str, Any]:
+        rbm = keras.saving.serialize_keras_object(self.rbm)
+        return {"rbm": rbm, "name": self.name, "trainable": self.trainable}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "RBMModel":
+        return cls(**{**config, "rbm": keras.saving.deserialize_keras_object(config["rbm"])})
+
+    def _unpack(self, data: Any) -> tuple[tf.Tensor, Any]:
+        x, _, weights = keras.utils.unpack_x_y_sample_weight(data)
+        rows = self.rbm.as_rows(x)
+        if self._has_gaps is None and not self.jit_compile and tf.is_symbolic_tensor(rows):
+            # Keras's own loop has not shown us the data, so each batch is checked as it comes.
+            with tf.control_dependencies([tf.numpy_function(self.rbm.check, [rows], [])]):
+                rows = tf.identity(rows)
+        return rows, weights

@@ -1,0 +1,74 @@
+"""What a model of one RBM and a model of several have in common."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_dbn.layers import RBMLayer, generation
+from keras_dbn.layers.gaps import fill_gaps
+from keras_dbn.layers.rbm import shaped_like
+
+
+class Stack(keras.Model):
+    """RBMs from the bottom up. Called on rows of any shape, it gives the top features."""
+
+    def __init__(self, rbms: list[RBMLayer], **kwargs: Any) -> None:
+        super().__init__(**{**kwargs, "autocast": False})
+        self.rbms = rbms
+        if all(rbm.built for rbm in rbms):
+            self.build((None, *rbms[0].row_shape))
+
+    def build(self, input_shape: tuple) -> None:
+        for rbm in self.rbms:
+            if not rbm.built:
+                rbm.build(tuple(input_shape))
+            input_shape = (None, rbm.units)
+
+    def call(self, inputs: Any) -> tf.Tensor:
+        for rbm in self.rbms:
+            inputs = rbm(inputs)
+        return inputs
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return (input_shape[0], self.rbms[-1].units)
+
+    def predict(self, x: Any, *args: Any, **kwargs: Any) -> np.ndarray:
+        """Returns the top features, as `Model.predict` does."""
+        self._check_array(x)
+        return super().predict(x, *args, **kwargs)
+
+    def reconstruct(self, inputs: Any) -> tf.Tensor:
+        """Returns the means after one pass to the top and back, in the inputs' shape."""
+        values = inputs
+        for rbm in self.rbms:
+            values = rbm.call(values)
+        for rbm in reversed(self.rbms):
+            values = rbm.decode(values)
+        return shaped_like(values, inputs)
+
+    def impute(self, inputs: Any, *, steps: int = 20) -> tf.Tensor:
+        """Fills each gap with its mean-field estimate, and keeps the observed values."""
+        bottom = self.rbms[0]
+        filled = fill_gaps(self.reconstruct, bottom.visible, bottom.as_rows(inputs), steps)
+        return shaped_like(filled, inputs)
+
+    def sample(
+        self,
+        n: int,
+        *,
+        steps: int = 1000,
+        initial: Any = None,
+        seed: int | None = None,
+        means: bool = False,
+    ) -> tf.Tensor:
+        """Runs Gibbs chains in the top RBM, then samples downward. See `RBMLayer.sample`."""
+        return generation.sample(list(self.rbms), n, steps, initial, seed, means)
+
+    def _check_array(self, x: Any) -> None:
+        """Checks an array before a graph, which cannot, runs on it."""
+        if hasattr(x, "__array__"):
+            if not self.built:
+                self.build((None, *np.shape(x)[1:]))
+            self.rbms[0].check(x)

@@ -1,0 +1,117 @@
+"""Copying a stack's weights into stock Keras layers."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_dbn.errors import InputError, require_count
+from keras_dbn.layers import RBMLayer
+from keras_dbn.unit_types import UnitType
+
+
+def upward(
+    rbms: Sequence[RBMLayer], dropout: float, input_dropout: float, name: str, *head: keras.Layer
+) -> keras.Sequential:
+    """Returns the layers that give the stack's top features, followed by `head`."""
+    if not rbms[0].built:
+        raise InputError("This DBN has no weights yet. Pretrain it, or call dbn.build(x.shape).")
+    layers = [
+        keras.Input(tuple(rbms[0].row_shape)),
+        keras.layers.Flatten(name="flatten", dtype=rbms[0].dtype),
+        keras.layers.Activation(keras.ops.nan_to_num, name="gaps_to_zero", dtype=rbms[0].dtype),
+    ]
+    for number, rbm in enumerate(rbms, 1):
+        if rate := dropout if number > 1 else input_dropout:
+            layers.append(keras.layers.Dropout(rate, name=f"dropout_{number}"))
+        layers += _dense(rbm, rbm.kernel.numpy(), rbm.visible, rbm.hidden, f"hidden_{number}")
+    if head and dropout:
+        layers.append(keras.layers.Dropout(dropout, name="dropout_top"))
+    return keras.Sequential([*layers, *head], name=name)
+
+
+def downward(rbms: Sequence[RBMLayer]) -> keras.Sequential:
+    """Returns the layers that turn top features back into rows."""
+    layers = [keras.Input((rbms[-1].units,))]
+    for number, rbm in reversed(list(enumerate(rbms, 1))):
+        layers += _dense(rbm, rbm.kernel.numpy().T, rbm.hidden, rbm.visible, f"visible_{number}")
+    if rbms[0].row_shape.rank > 1:
+        layers.append(keras.layers.Reshape(tuple(rbms[0].row_shape), dtype=rbms[0].dtype))
+    return keras.Sequential(layers, name="decoder")
+
+
+def head(units: int, activation: Any, initializer: Any, seed: int | None) -> keras.Layer:
+    """Returns a new output layer. It is float32 under any policy, for an accurate loss."""
+    return keras.layers.Dense(
+        require_count("the number of outputs", units),
+        activation=activation,
+        kernel_initializer=initializer or keras.initializers.GlorotUniform(seed),
+        name="output",
+        dtype="float32",
+    )
+
+
+def sgd(rbms: Sequence[RBMLayer], rate: float) -> keras.Optimizer:
+    """Returns SGD with momentum, slower and clipped if any hidden layer cannot saturate."""
+    if any(rbm.hidden.unbounded for rbm in rbms):
+        return keras.optimizers.SGD(rate / 5, momentum=0.9, global_clipnorm=5.0)
+    return keras.optimizers.SGD(rate, momentum=0.9)
+
+
+def compile_and_build(model: keras.Model, optimizer: Any, loss: Any, **options: Any) -> None:
+    """Compiles the model. Keras warns on loading a file whose optimizer was never built."""
+    model.compile(optimizer, loss, **options)
+    if not model.optimizer.built:
+        model.optimizer.build(model.trainable_variables)
+
+
+def ignore_missing_targets(model: keras.Model) -> None:
+    """Replaces a NaN target by the prediction, which gives it no gradient."""
+
+    def fill(y: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:
+        y = tf.reshape(tf.cast(y, predicted.dtype), tf.shape(predicted))
+        return tf.where(tf.math.is_nan(y), tf.stop_gradient(predicted), y)
+
+    _prepare_targets(model, fill)
+
+
+def accept_either_label_form(model: keras.Model, num_classes: int) -> None:
+    """Gives the loss class numbers or one-hot rows, whichever it needs, from either."""
+
+    def convert(y: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:
+        loss = model.loss if isinstance(model.loss, str) else getattr(model.loss, "name", "")
+        loss = loss or getattr(model.loss, "__name__", "")
+        is_one_hot = y.shape.rank == 2 and y.shape[1] == num_classes
+        if "sparse" in loss.lower():
+            return tf.argmax(y, axis=1) if is_one_hot else y
+        return y if is_one_hot else tf.one_hot(tf.cast(tf.reshape(y, [-1]), tf.int32), num_classes)
+
+    _prepare_targets(model, convert)
+
+
+def _prepare_targets(model: keras.Model, prepare: Callable) -> None:
+    """Puts `prepare` before the loss of this one model, whose class and file stay stock."""
+    stock = model.compute_loss
+
+    def compute_loss(
+        x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, **kwargs: Any
+    ) -> Any:
+        return stock(x, prepare(tf.convert_to_tensor(y), y_pred), y_pred, sample_weight, **kwargs)
+
+    vars(model)["compute_loss"] = compute_loss
+
+
+def _dense(
+    rbm: RBMLayer, kernel: np.ndarray, source: UnitType, target: UnitType, name: str
+) -> list[keras.Layer]:
+    """Returns stock layers that compute `target`'s mean from `source`'s values."""
+    dense = keras.layers.Dense(target.width, target.activation, name=name, dtype=rbm.dtype_policy)
+    dense.build((None, source.width))
+    scaled = kernel / np.reshape(source.scale, (-1, 1)) * np.asarray(target.scale)
+    dense.set_weights([scaled, np.asarray(target.bias)])
+    if target.activation is not None:
+        return [dense]
+    inputs = keras.Input((target.width,), dtype=rbm.dtype)
+    return [dense, keras.Model(inputs, target.activate(inputs), name=f"{name}_activation")]

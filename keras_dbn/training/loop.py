@@ -1,0 +1,207 @@
+"""`fit`: epochs, validation and callbacks around the compiled steps."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_dbn import noise
+from keras_dbn.errors import InputError, require_count
+from keras_dbn.training import arguments
+from keras_dbn.training.feeds import ArrayFeed, DatasetFeed, Feed
+from keras_dbn.training.rows import BLOCK_BYTES
+from keras_dbn.training.steps import Cooperative, Steps, transformed
+
+
+def fit(
+    model: keras.Model,
+    x: Any = None,
+    y: Any = None,
+    batch_size: int | None = None,
+    epochs: int = 1,
+    verbose: int | str = "auto",
+    callbacks: Sequence[keras.callbacks.Callback] | None = None,
+    validation_split: float = 0.0,
+    validation_data: Any = None,
+    shuffle: bool = True,
+    class_weight: dict[int, float] | None = None,
+    sample_weight: Any = None,
+    initial_epoch: int = 0,
+    steps_per_epoch: int | None = None,
+    validation_steps: int | None = None,
+    validation_batch_size: int | None = None,
+    validation_freq: int | Sequence[int] = 1,
+    *,
+    seed: int | None = None,
+) -> keras.callbacks.History:
+    """Trains a compiled Keras model as `Model.fit` does, many steps to each compiled call.
+
+    It differs from `Model.fit` in these ways:
+
+    - Arrays get a new order in each epoch, which depends on `seed`, as does dropout. Without a
+      seed it is the RBM's, or else follows `keras.utils.set_random_seed`.
+    - The rows of a short last batch weigh as much as the others, and no more.
+    - Batch callbacks fire once a block: about 8,000 rows, or `steps_per_execution` if that is set.
+    - Memory maps and sparse matrices are read a block at a time.
+    - The steps are compiled with XLA unless the model runs eagerly or a layer does not support it.
+    """
+    callbacks = tf.nest.flatten(callbacks or [])
+    _check(model, callbacks, batch_size, epochs, steps_per_epoch)
+    if isinstance(model, Cooperative):
+        x = arguments.rows_of(x, batch_size)
+    if (dataset := arguments.as_dataset_rows(x, batch_size)) is None:
+        data: Any = arguments.as_columns(x, y, sample_weight, class_weight)
+        if validation_split and validation_data is None:
+            data, validation_data = arguments.split_off_validation(data, validation_split)
+    elif validation_split or not (y is None and sample_weight is None and class_weight is None):
+        raise InputError(
+            "`y`, `sample_weight`, `class_weight` and `validation_split` need arrays. A data set "
+            "must yield its own (x, y) or (x, y, sample_weight)."
+        )
+    else:
+        data = dataset
+    feed = _feed(model, data, batch_size or arguments.DEFAULT_BATCH_SIZE, steps_per_epoch, True)
+    _build(model, feed)
+    train, validate = Steps(model, feed, training=True), None
+    if validation_data is not None:
+        validate = _Validation(
+            model, validation_data, validation_batch_size, batch_size, validation_steps
+        )
+    seed = _agreed_seed(model, seed)
+
+    listeners = keras.callbacks.CallbackList(
+        callbacks,
+        add_history=True,
+        add_progbar=verbose != 0,
+        model=model,
+        verbose=verbose,
+        epochs=epochs,
+        steps=feed.steps,
+    )
+    model.stop_training = False
+    # Order and noise depend on the update count, so a resumed or a second fit goes on from there.
+    step, logs = int(model.optimizer.iterations), {}
+    listeners.on_train_begin()
+    for epoch in range(initial_epoch, epochs):
+        if model.stop_training:
+            break
+        listeners.on_epoch_begin(epoch)
+        first = step
+        for block in feed.blocks(epoch, np.random.default_rng([seed, step]) if shuffle else None):
+            listeners.on_train_batch_begin(step - first)
+            done, logs = train.run(block, seed, step, fresh=step == first)
+            step += done
+            listeners.on_train_batch_end(step - first - 1, logs)
+            if model.stop_training:
+                break
+        if validate and _is_due(epoch + 1, validation_freq):
+            logs = {**logs, **validate(listeners)}
+        listeners.on_epoch_end(epoch, logs)
+    if step:
+        with model.distribute_strategy.scope():
+            model.optimizer.finalize_variable_values(model.trainable_weights)
+    listeners.on_train_end(logs)
+    return model.history
+
+
+def build_for(model: keras.Model, x: Any, y: Any, batch_size: int | None) -> None:
+    """Makes all the weights that `fit` would, without training."""
+    data = arguments.as_dataset_rows(x, batch_size)
+    _build(model, _feed(model, arguments.as_columns(x, y) if data is None else data, 1, 1, True))
+
+
+class _Validation:
+    """Runs `test_step` over the validation data."""
+
+    def __init__(
+        self,
+        model: keras.Model,
+        data: Any,
+        batch_size: int | None,
+        training_batch_size: int | None,
+        steps: int | None,
+    ) -> None:
+        usual_size = batch_size or training_batch_size
+        if (rows := arguments.as_dataset_rows(data, usual_size)) is not None:
+            self._feed = _feed(model, rows, 0, steps, False)
+        else:
+            # `Model.fit` reads a list as (x, y) too.
+            parts = data if isinstance(data, tuple | list) and len(data) <= 3 else (data,)
+            columns = arguments.as_columns(*parts)
+            if batch_size is None and steps is None:
+                first = tf.nest.flatten(columns)[0]
+                usual_size = min(1024, max(1, BLOCK_BYTES // 16 // first.row_bytes))
+            size = usual_size or arguments.DEFAULT_BATCH_SIZE
+            self._feed = _feed(model, columns, size, steps, False)
+        self._steps = Steps(model, self._feed, training=False)
+        next(self._feed.blocks(0, None))  # So that bad rows are refused before any training.
+
+    def __call__(self, listeners: keras.callbacks.CallbackList) -> dict[str, Any]:
+        listeners.on_test_begin()
+        step, logs = 0, {}
+        for block in self._feed.blocks(0, None):
+            listeners.on_test_batch_begin(step)
+            done, logs = self._steps.run(block, 0, step, fresh=not step)
+            step += done
+            listeners.on_test_batch_end(step - 1, logs)
+        listeners.on_test_end(logs)
+        return {f"val_{name}": value for name, value in logs.items()}
+
+
+def _check(
+    model: keras.Model, callbacks: list, batch_size: int | None, epochs: int, steps: int | None
+) -> None:
+    if not getattr(model, "compiled", False):
+        raise InputError("Call `model.compile()` before `fit`.")
+    require_count("epochs", epochs, minimum=0)
+    for name, value in (("batch_size", batch_size), ("steps_per_epoch", steps)):
+        if value is not None:
+            require_count(name, value)
+    if any(isinstance(callback, keras.callbacks.BackupAndRestore) for callback in callbacks):
+        raise InputError(
+            "This loop cannot honour BackupAndRestore. Use DBNPretrainer.fit(checkpoint_dir=...)."
+        )
+
+
+def _feed(model: keras.Model, data: Any, size: int, steps: int | None, training: bool) -> Feed:
+    inspect = None
+    if isinstance(model, Cooperative):
+        inspect = functools.partial(model.inspect, training=training)
+    block_steps = model.steps_per_execution if model.steps_per_execution > 1 else None
+    if isinstance(data, tuple):
+        # Labels mean nothing to an RBM, and may be words.
+        data = (data[0], None, data[2]) if inspect else data
+        return ArrayFeed(data, size, steps, inspect, block_steps)
+    return DatasetFeed(data, steps, inspect, block_steps)
+
+
+def _build(model: keras.Model, feed: Feed) -> None:
+    """Makes the weights of the model, its metrics and its optimizer, which saves a trace."""
+    batch = feed.peek()
+    if any(transforms := tuple(column.transform for column in feed.columns)):
+        batch = transformed(batch, transforms, noise.key(0))
+    with model.distribute_strategy.scope():
+        if isinstance(model, Cooperative) and not model.built:
+            model.build((None, *batch[0].shape[1:]))
+        # Private, because nothing public builds compiled metrics without running a step.
+        model._symbolic_build(data_batch=keras.utils.pack_x_y_sample_weight(*batch))
+
+
+def _agreed_seed(model: keras.Model, seed: int | None) -> int:
+    """Returns a seed that is the same on every worker."""
+    if seed is None and isinstance(model, Cooperative):
+        return model.shuffle_seed()
+    strategy = model.distribute_strategy
+    if seed is None and strategy.num_replicas_in_sync > 1:
+        own = strategy.experimental_distribute_values_from_function(
+            lambda _: tf.constant(noise.resolve_seed(None), tf.int64)
+        )
+        return int(strategy.reduce("sum", own, axis=None))
+    return require_count("seed", noise.resolve_seed(seed), minimum=0)
+
+
+def _is_due(epoch: int, frequency: int | Sequence[int]) -> bool:
+    return epoch % frequency == 0 if isinstance(frequency, int) else epoch in frequency

@@ -1,0 +1,129 @@
+"""A lazy view of rows that may not fit in memory."""
+
+import dataclasses
+import math
+import mmap
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import tensorflow as tf
+
+from keras_dbn import noise
+from keras_dbn.errors import InputError
+
+Transform = Callable[[tf.Tensor, noise.Key], tf.Tensor]
+
+BLOCK_BYTES = 2**24  # About the most that streaming reads at a time.
+MEMORY_BYTES = 2**30  # The most that is copied to the device whole.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Rows:
+    """Some rows of an array, a memory map, a sparse matrix or a batched `tf.data.Dataset`.
+
+    Attributes:
+        source: Where the rows are.
+        index: Which of them; None for all.
+        transform: Applied to each batch inside the compiled step, so that data stays in its compact
+            form until then. What it gives is trusted, and not checked.
+        has_gaps: Whether the transform can give NaN.
+    """
+
+    source: Any
+    index: np.ndarray | None = None
+    transform: Transform | None = None
+    has_gaps: bool = False
+
+    @classmethod
+    def of(cls, data: Any) -> "Rows":
+        if isinstance(data, Rows):
+            return data
+        if isinstance(data, tf.data.Dataset):
+            return cls(data)
+        if scipy.sparse.issparse(data):
+            return cls(data.tocsr())
+        values = data if isinstance(data, np.ndarray) else np.asarray(data)
+        if not values.ndim:
+            raise InputError(
+                "Expected an array, a sparse matrix or a tf.data.Dataset, but got "
+                f"{type(data).__name__}. For a generator, use tf.data.Dataset.from_generator."
+            )
+        if values.dtype.kind == "O":
+            try:
+                values = np.asarray(data.astype("float64"))
+            except (AttributeError, TypeError, ValueError) as error:
+                raise InputError(f"Expected numbers, but: {error}") from error
+        return cls(values)
+
+    def __len__(self) -> int:
+        return self.source.shape[0] if self.index is None else len(self.index)
+
+    @property
+    def is_dataset(self) -> bool:
+        return isinstance(self.source, tf.data.Dataset)
+
+    @property
+    def row_bytes(self) -> int:
+        return max(1, math.prod(self.source.shape[1:]) * self.source.dtype.itemsize)
+
+    @property
+    def on_disk(self) -> bool:
+        return isinstance(self.source, np.memmap)
+
+    @property
+    def fits_on_device(self) -> bool:
+        in_memory = isinstance(self.source, np.ndarray) and not self.on_disk
+        return in_memory and len(self) * self.row_bytes <= MEMORY_BYTES
+
+    def subset(self, rows: np.ndarray) -> "Rows":
+        return dataclasses.replace(self, index=rows if self.index is None else self.index[rows])
+
+    def then(self, transform: Transform, has_gaps: bool = False) -> "Rows":
+        """Returns the same rows with one more transform."""
+        first = self.transform
+        both = transform if first is None else lambda x, key: transform(first(x, key), key)
+        return dataclasses.replace(self, transform=both, has_gaps=has_gaps)
+
+    def read(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Returns the rows at the given positions, dense and not transformed."""
+        values = self.source[rows if self.index is None else self.index[rows]]
+        if scipy.sparse.issparse(values):
+            return values.toarray()
+        if self.on_disk:
+            values = np.array(values)
+            _release_pages(self.source)
+        return values
+
+    def transformed(self, values: Any) -> tf.Tensor:
+        """Applies the transform outside training, with fixed noise."""
+        values = tf.convert_to_tensor(values)
+        return values if self.transform is None else self.transform(values, noise.key(0))
+
+    def sample(self, count: int) -> tf.Tensor:
+        """Returns up to `count` transformed rows: evenly spaced ones, or a data set's first."""
+        if self.is_dataset:
+            for first in self.source.rebatch(count):
+                return self.transformed(tf.nest.flatten(first)[0])
+            raise InputError("The data set is empty.")
+        spaced = np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(int)
+        # A few at a time, because each row of a memory map brings its neighbours in with it.
+        parts = np.array_split(spaced, math.ceil(len(spaced) / 64))
+        return self.transformed(np.concatenate([self.read(part) for part in parts]))
+
+    def chunks(self) -> Iterator[tf.Tensor]:
+        """Yields all the transformed rows of an array, a bounded number at a time."""
+        size = min(4096, max(1, BLOCK_BYTES // self.row_bytes))
+        for start in range(0, len(self), size):
+            yield self.transformed(self.read(slice(start, start + size)))
+
+
+def _release_pages(array: np.memmap) -> None:
+    """Hands pages that were read back to the file cache, so that the process does not grow."""
+    base: Any = array
+    while isinstance(base, np.ndarray):
+        base = base.base
+    # A copy-on-write map would lose its changes.
+    if isinstance(base, mmap.mmap) and array.mode != "c" and hasattr(mmap, "MADV_DONTNEED"):
+        base.madvise(mmap.MADV_DONTNEED)

@@ -1,0 +1,64 @@
+"""Changes to a stock model that hold only while its step is traced."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from keras_dbn import noise
+
+
+@contextlib.contextmanager
+def overridden(owner: Any, name: str, value: Any) -> Iterator[None]:
+    """Shadows an attribute of one object, unseen by Keras's tracking."""
+    attributes = vars(owner)
+    before = {name: attributes[name]} if name in attributes else {}
+    attributes[name] = value
+    try:
+        yield
+    finally:
+        del attributes[name]
+        attributes.update(before)
+
+
+def layers_of(layer: keras.Layer) -> list[keras.Layer]:
+    """Returns the layers of a model and of the models in it, each once."""
+    nested = [inner for child in getattr(layer, "layers", ()) for inner in layers_of(child)]
+    return list({id(each): each for each in [layer, *nested]}.values())
+
+
+@contextlib.contextmanager
+def keyed_dropout(model: keras.Model, next_key: Callable[[], noise.Key]) -> Iterator[None]:
+    """Makes stock `Dropout` layers draw from our keys.
+
+    Their own generator slows a compiled epoch fourfold, and its state is not saved.
+    """
+
+    def drop(layer: keras.layers.Dropout, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if not training or not layer.rate:
+            return inputs
+        own_key = noise.fold(next_key(), layer.seed or 0)
+        kept = noise.uniform(own_key, tf.shape(inputs)) >= layer.rate
+        return tf.where(kept, inputs / (1 - layer.rate), tf.zeros((), inputs.dtype))
+
+    with contextlib.ExitStack() as stack:
+        for layer in layers_of(model):
+            if type(layer) is keras.layers.Dropout and layer.noise_shape is None:
+                stack.enter_context(overridden(layer, "call", functools.partial(drop, layer)))
+        yield
+
+
+def scaled_gradients(optimizer: keras.Optimizer, share: float) -> contextlib.AbstractContextManager:
+    """Scales the gradients of a short batch, so that its rows weigh as much as any others."""
+    if share == 1:
+        return contextlib.nullcontext()
+    apply = optimizer.apply
+
+    def apply_scaled(gradients: list, variables: list | None = None) -> Any:
+        scaled = [g if g is None else tf.math.scalar_mul(share, g) for g in gradients]
+        return apply(scaled, variables)
+
+    return overridden(optimizer, "apply", apply_scaled)

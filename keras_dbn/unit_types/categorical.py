@@ -1,0 +1,94 @@
+"""Groups of units of which exactly one is on."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_dbn import noise
+from keras_dbn.errors import InputError, require_count
+from keras_dbn.unit_types.unit_type import UnitType, has_fractions, value_range
+
+
+@keras.saving.register_keras_serializable(package="keras_dbn")
+class Categorical(UnitType):
+    """Softmax groups, with energy `-bias * x`. Inputs are one-hot, or probabilities, by group.
+
+    Args:
+        sizes: The number of units in each group. A NaN anywhere in a group makes all of it missing.
+    """
+
+    def __init__(self, sizes: Sequence[int], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if np.ndim(sizes) != 1 or not len(sizes):
+            raise InputError(f"`sizes` must list the groups' sizes, such as [3, 5], not {sizes!r}.")
+        self.sizes = np.array([require_count("sizes", size) for size in sizes])
+        # The maths runs on a (groups, largest size) grid, in which smaller groups are padded.
+        self._in_group = np.arange(self.sizes.max()) < self.sizes[:, None]
+        self._starts = np.cumsum(self.sizes) - self.sizes
+
+    def build(self, input_shape: tuple) -> None:
+        if input_shape[-1] != self.sizes.sum():
+            raise InputError(
+                f"Categorical's sizes add up to {self.sizes.sum()} units, but its side of the RBM "
+                f"has {input_shape[-1]}. One-hot encode each group."
+            )
+
+    def activate(self, inputs: Any) -> Any:
+        return self._from_grid(keras.ops.softmax(self._to_grid(inputs)))
+
+    def unit_energies(self, values: tf.Tensor) -> tf.Tensor:
+        return -values * self.bias
+
+    def log_partition(self, field: tf.Tensor) -> tf.Tensor:
+        by_group = tf.reduce_logsumexp(self._to_grid(self.total_input(field)), axis=-1)
+        return tf.reduce_sum(by_group, axis=-1)
+
+    def sample(self, key: noise.Key, field: tf.Tensor) -> tf.Tensor:
+        logits = self._to_grid(self.total_input(field))
+        gumbel = -tf.math.log(-tf.math.log(noise.uniform_like(key, logits)))
+        chosen = tf.argmax(logits + gumbel, axis=-1, output_type=tf.int32)
+        return self._from_grid(tf.one_hot(chosen, logits.shape[-1], dtype=field.dtype))
+
+    def invert(self, mean: tf.Tensor) -> tf.Tensor:
+        return tf.math.log(tf.maximum(mean, 1e-3))
+
+    def missing(self, values: tf.Tensor) -> tf.Tensor:
+        totals = tf.reduce_sum(self._to_grid(values), axis=-1, keepdims=True)
+        return self._from_grid(tf.tile(tf.math.is_nan(totals), [1, 1, self.sizes.max()]))
+
+    def choices(self, width: int) -> list[list[int]]:
+        return [group.tolist() for group in np.split(np.arange(width), self._starts[1:])]
+
+    def complaint(self, values: np.ndarray, as_states: bool = False) -> str | None:
+        if values.shape[-1] != self.sizes.sum():
+            return f"needs {self.sizes.sum()} one-hot columns, but x has {values.shape[-1]}."
+        least, most = value_range(np.add.reduceat(values, self._starts, axis=-1))
+        low, high = value_range(values)
+        if low < 0 or least < 0.99 or most > 1.01:
+            return (
+                f"needs one-hot groups, but x ranges from {low:g} to {high:g} and its groups add "
+                f"up to between {least:g} and {most:g}. One-hot encode it, with NaN for a gap."
+            )
+        if as_states and has_fractions(values):
+            return "gives a likelihood only to one-hot data, but x has values between 0 and 1."
+        return None
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "sizes": self.sizes.tolist()}
+
+    def _to_grid(self, values: Any) -> Any:
+        if not self._in_group.all():
+            padded = keras.ops.pad(values, [[0, 0], [0, 1]], constant_values=-1e9)
+            positions = np.cumsum(self._in_group).reshape(self._in_group.shape) - 1
+            positions = np.where(self._in_group, positions, self.sizes.sum())
+            values = keras.ops.take(padded, positions.ravel().astype("int32"), axis=1)
+        return keras.ops.reshape(values, (-1, *self._in_group.shape))
+
+    def _from_grid(self, grid: Any) -> Any:
+        values = keras.ops.reshape(grid, (-1, self._in_group.size))
+        if self._in_group.all():
+            return values
+        return keras.ops.take(values, np.flatnonzero(self._in_group).astype("int32"), axis=1)
