@@ -79,52 +79,61 @@ def draw_negative(rbm: "RBMLayer", batch: Batch, key: noise.Key, chains: tf.Tens
     return tf.nest.map_structure(lambda x: x if x is None else tf.stop_gradient(x), draw)
 
 
-def loss(rbm: "RBMLayer", batch: Batch, draw: Draw) -> tf.Tensor:
+class Objective(NamedTuple):
+    """The loss, and the two factors of the kernel's update, with both phases' rows stacked."""
+
+    loss: tf.Tensor
+    visible: tf.Tensor
+    weighted_hidden: tf.Tensor
+
+
+def objective(rbm: "RBMLayer", batch: Batch, draw: Draw) -> Objective:
     """Returns the data's mean free energy minus the negative samples'.
 
     The fields enter as constants, so that they are not computed again. The kernel's gradient comes
     from one product of both phases' statistics.
     """
     weights = batch.weights / tf.cast(tf.size(batch.weights), rbm.dtype)
+    total = tf.reduce_sum(weights)
     if draw.state is None:
         negative_weights, negative_observed = weights, batch.observed
     else:
-        ones = tf.ones_like(draw.field[:, 0])
-        negative_weights, negative_observed = ones * tf.reduce_sum(weights) / ones.shape[0], None
+        chains = draw.field.shape[0]
+        negative_weights, negative_observed = tf.fill([chains], total / chains), None
+    signed = tf.concat([weights, -negative_weights], 0)
+    visible = tf.concat([batch.visible, draw.visible], 0)
+    fields = tf.concat([batch.field, draw.field], 0)
+    observed = None if negative_observed is None else tf.tile(negative_observed, [2, 1])
 
     hidden = means = rbm.hidden.mean(batch.field)
-    positive = rbm.visible.energy(batch.visible, batch.observed)
+    gap = tf.reduce_sum(signed * rbm.visible.energy(visible, observed))
     if draw.positive_hidden is None:
-        positive -= rbm.hidden.log_partition(batch.field)
+        gap -= tf.reduce_sum(signed * rbm.hidden.log_partition(fields))
     else:
         hidden = draw.positive_hidden
-        positive += rbm.hidden.coupled_energy(hidden, batch.field)
-    negative = rbm.visible.energy(draw.visible, negative_observed)
-    negative -= rbm.hidden.log_partition(draw.field)
-    gap = tf.reduce_sum(weights * positive) - tf.reduce_sum(negative_weights * negative)
+        gap += tf.reduce_sum(weights * rbm.hidden.coupled_energy(hidden, batch.field))
+        gap += tf.reduce_sum(negative_weights * rbm.hidden.log_partition(draw.field))
 
     pull = 0.0
     if rbm.sparsity_target is not None:
         # As in Hinton's guide: each unit's distance from the target is added to its activity.
         push = tf.stop_gradient(rbm.sparsity_weight * (rbm.sparsity_target - _mean(means, weights)))
         hidden += push
-        pull = tf.reduce_sum(weights) * tf.reduce_sum(push * rbm.hidden.bias)
+        pull = total * tf.reduce_sum(push * rbm.hidden.bias)
 
-    weighted_hidden = tf.concat(
-        [hidden * weights[:, None], rbm.hidden.mean(draw.field) * -negative_weights[:, None]], 0
-    )
-    statistics = rbm.product(
-        tf.concat([batch.visible, draw.visible], 0),
-        weighted_hidden / rbm.hidden.scale,
-        transpose_a=True,
-    )
+    hidden = tf.concat([hidden, rbm.hidden.mean(draw.field)], 0)
+    weighted_hidden = hidden * signed[:, None] / rbm.hidden.scale
+    statistics = tf.stop_gradient(rbm.product(visible, weighted_hidden, transpose_a=True))
     scaled_kernel = rbm.kernel / tf.reshape(tf.cast(rbm.visible.scale, rbm.dtype), (-1, 1))
-    pull += tf.reduce_sum(scaled_kernel * tf.stop_gradient(statistics))
-    return gap - (pull - tf.stop_gradient(pull))
+    pull += tf.reduce_sum(scaled_kernel * statistics)
+    loss = gap - (pull - tf.stop_gradient(pull))
+    return Objective(loss, visible / rbm.visible.scale, weighted_hidden)
 
 
-def center(rbm: "RBMLayer", batch: Batch, gradients: dict[int, tf.Tensor]) -> None:
-    """Turns gradients, keyed by their weights' ids, into the centred ones, in place.
+def center(
+    rbm: "RBMLayer", batch: Batch, terms: Objective, gradients: dict[int, tf.Tensor], factor: Any
+) -> None:
+    """Turns the gradients of `factor * loss`, keyed by their weights' ids, into centred ones.
 
     A step along those equals a plain step in a model whose units have the batch's means taken off.
     """
@@ -134,12 +143,26 @@ def center(rbm: "RBMLayer", batch: Batch, gradients: dict[int, tf.Tensor]) -> No
         _mean(x, batch.weights) / side.scale for side, x in zip(sides, values, strict=True)
     )
     visible, hidden = (gradients[id(side.bias)] * side.scale for side in sides)
-    kernel = gradients[id(rbm.kernel)]
-    kernel -= visible_mean[:, None] * hidden + visible[:, None] * hidden_mean
-    gradients[id(rbm.kernel)] = kernel
-    gradients[id(rbm.visible.bias)] -= tf.linalg.matvec(kernel, hidden_mean) * rbm.visible.scale
-    gradients[id(rbm.hidden.bias)] -= (visible_mean[None] @ kernel)[0] * rbm.hidden.scale
+    gradients[id(rbm.kernel)] -= visible_mean[:, None] * hidden + visible[:, None] * hidden_mean
+
+    # Each bias makes up for the centred kernel's step at the other side's mean. Going through the
+    # batch's factors saves two passes over the kernel.
+    left, right = terms.visible, -factor * terms.weighted_hidden
+    down = _weighted_sum(left, _dot(right, hidden_mean))
+    down -= visible_mean * _dot(hidden, hidden_mean) + visible * _dot(hidden_mean, hidden_mean)
+    up = _weighted_sum(right, _dot(left, visible_mean))
+    up -= hidden * _dot(visible_mean, visible_mean) + hidden_mean * _dot(visible, visible_mean)
+    gradients[id(rbm.visible.bias)] -= down * rbm.visible.scale
+    gradients[id(rbm.hidden.bias)] -= up * rbm.hidden.scale
 
 
-def _mean(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-    return tf.math.divide_no_nan((weights[None] @ values)[0], tf.reduce_sum(weights))
+def _dot(rows: tf.Tensor, vector: tf.Tensor) -> tf.Tensor:
+    return tf.tensordot(rows, vector, 1)
+
+
+def _weighted_sum(rows: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    return (weights[None] @ rows)[0]
+
+
+def _mean(rows: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    return _weighted_sum(rows, tf.math.divide_no_nan(weights, tf.reduce_sum(weights)))

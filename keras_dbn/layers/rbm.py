@@ -64,7 +64,7 @@ class RBMLayer(keras.layers.Layer):
         bias_constraint: Any = None,
         sparsity_target: float | None = None,
         sparsity_weight: float = 0.3,
-        centered: bool = False,
+        centered: bool = True,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -209,11 +209,11 @@ class RBMLayer(keras.layers.Layer):
     def contrastive_divergence_loss(self, inputs: Any, sample_weight: Any = None) -> tf.Tensor:
         """Returns a scalar whose gradient is the CD update, and advances the sampler.
 
-        It includes the sparsity push, and leaves the regularizers to `self.losses`.
+        It includes the sparsity push. It is not centred, and leaves regularizers to `self.losses`.
         """
         batch = learning.Batch.of(self, self.as_rows(inputs), sample_weight)
         draw = learning.draw_negative(self, batch, *learning.replica_state(self))
-        loss = learning.loss(self, batch, draw)
+        loss = learning.objective(self, batch, draw).loss
         learning.advance(self, draw.state)
         return loss
 

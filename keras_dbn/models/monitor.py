@@ -26,8 +26,11 @@ class Monitor(keras.metrics.Metric):
         # Squared error, observed units, pseudo-likelihood, row weights; rows, steps; sampler logs.
         self.sums = self.add_variable((6 + len(self._names),), "zeros", name="sums")
 
-    def record(self, rbm: RBMLayer, batch: Batch, sampler_logs: Any = None) -> None:
-        """Adds a training batch, or without `sampler_logs` a validation batch."""
+    def record(self, rbm: RBMLayer, batch: Batch, sampler_logs: Any = None) -> tf.Tensor:
+        """Adds a training batch, or without `sampler_logs` a validation batch.
+
+        Returns a zero that is ready only once the weights have been read.
+        """
         rows, steps = self.sums[4], tf.cast(self.sums[5], tf.int32)
         key = noise.fold(noise.key(steps), rbm.noise_state[1])
         if sampler_logs is None:
@@ -41,6 +44,7 @@ class Monitor(keras.metrics.Metric):
             )
         counts = [tf.cast(value, tf.float32) for value in (tf.size(batch.weights), 1, *logs)]
         self.sums.assign_add(tf.concat([scores, counts], 0))
+        return 0 * scores[3]
 
     def result(self) -> dict[str, tf.Tensor]:
         error, units, pseudo, weight, _, steps, *logs = tf.unstack(self.sums.value + 0)

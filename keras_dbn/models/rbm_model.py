@@ -110,22 +110,26 @@ class RBMModel(Stack, Cooperative):
         def gradients_of(rows: tf.Tensor, weights: Any, key: tf.Tensor, chains: Any) -> tuple:
             batch = learning.Batch.of(rbm, rows, weights, self._has_gaps is not False)
             draw = learning.draw_negative(rbm, batch, key, chains)
+            # The replicas' gradients are summed.
+            factor = self.optimizer.scale_loss(tf.constant(1 / replicas, rbm.dtype))
             with tf.GradientTape() as tape:
-                loss = learning.loss(rbm, batch, draw)
+                terms = learning.objective(rbm, batch, draw)
                 if rbm.activity_regularizer is not None:
                     rbm(rows)
                 # A padded batch takes only its share of the weight decay.
-                loss += sum(rbm.losses) * tf.reduce_mean(tf.cast(batch.weights != 0, loss.dtype))
-                loss = self.optimizer.scale_loss(loss / replicas)  # Replicas' gradients are summed.
+                share = tf.reduce_mean(tf.cast(batch.weights != 0, rbm.dtype))
+                loss = factor * (terms.loss + share * sum(rbm.losses))
             gradients = dict(zip(map(id, variables), tape.gradient(loss, variables), strict=True))
             if rbm.centered:
-                learning.center(rbm, batch, gradients)
+                learning.center(rbm, batch, terms, gradients, factor)
             return list(gradients.values()), batch, draw.state, dict(draw.logs)
 
         if replicas > 1:  # Then the loop around this step is a plain graph.
             gradients_of = tf.function(gradients_of, jit_compile=True, autograph=False)
         gradients, batch, chains, logs = gradients_of(rows, weights, *learning.replica_state(rbm))
-        self._monitor.record(rbm, batch, logs)
+        # Unless the update waits for the monitor, XLA copies the kernel in every step.
+        scored = tf.cast(self._monitor.record(rbm, batch, logs), rbm.dtype)
+        gradients = [gradient + scored for gradient in gradients]
         learning.advance(rbm, chains)
         self.optimizer.apply(gradients, variables)
         return self._monitor.result()
