@@ -11,6 +11,8 @@ import random
 
 import tensorflow as tf
 
+from keras_dbn.errors import require_count
+
 Key = tf.Tensor  # A uint64 scalar.
 
 # Multipliers with good avalanche: SplitMix64's, and three from Wellons's search of 32-bit hashes.
@@ -21,7 +23,7 @@ _MULTIPLIERS = (0xED5AD4BB, 0xAC4C1B51, 0x31848BAB)
 
 def resolve_seed(seed: int | None) -> int:
     """Returns `seed`, or a new one from the generator that `keras.utils.set_random_seed` seeds."""
-    return random.randrange(2**31) if seed is None else int(seed)
+    return random.randrange(2**31) if seed is None else require_count("seed", seed, minimum=0)
 
 
 def key(seed: int | tf.Tensor) -> Key:

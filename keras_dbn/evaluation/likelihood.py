@@ -146,7 +146,7 @@ def _log_partition(
 ) -> Estimate:
     steps, num_chains = require_count("steps", steps), require_count("num_chains", num_chains, 2)
     side = min(rbm.visible, rbm.hidden, key=_count_states)
-    if _count_states(side) <= max_states:
+    if _count_states(side) <= require_count("max_states", max_states, minimum=0):
         exact = _enumerate(rbm, side)
         return Estimate(exact, 0.0, exact)
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import tensorflow as tf
 
 from keras_dbn import noise
@@ -52,12 +53,17 @@ def sample(
     """Checks the arguments of `RBMLayer.sample`, and runs `draw` compiled."""
     bottom = rbms[0]
     n, steps = require_count("n", n), require_count("steps", steps)
+    if not all(rbm.built for rbm in rbms):
+        raise InputError("This model has no weights yet. Train or build it before sampling.")
     if initial is not None:
         initial = bottom.as_rows(initial)
         if len(initial) not in (1, n):
             raise InputError(f"`initial` must have 1 or {n} rows, but it has {len(initial)}.")
-    if not bottom.built:
-        raise InputError("This model has no weights yet. Train or build it before sampling.")
     compiled = compiled_once(bottom, ("sample", *map(id, rbms)), functools.partial(draw, rbms))
     rows = compiled(noise.key(noise.resolve_seed(seed)), n, tf.constant(steps), initial, means)
+    if not tf.is_symbolic_tensor(rows) and not np.isfinite(rows).all():
+        raise InputError(
+            "The chains grew without limit, as NoisyReLU units allow with Gaussian ones. Start "
+            "them at data with `initial` and take a few `steps`, or use Bernoulli hidden units."
+        )
     return tf.reshape(rows, (n, *bottom.row_shape))

@@ -45,7 +45,8 @@ def refuse_gaps_in_persistent_chains(rbm: "RBMLayer", has_gaps: Any) -> None:
 def replica_state(rbm: "RBMLayer") -> tuple[noise.Key, tf.Tensor | None]:
     """Returns this update's key and this replica's share of the chains."""
     seed, updates = tf.unstack(rbm.noise_state)
-    key = noise.fold(noise.key(seed), updates)
+    # The loop draws from this seed's streams 0, 1, 2, ..., for dropout and for sampled inputs.
+    key = noise.fold(noise.fold(noise.key(seed), -1), updates)
     context = tf.distribute.get_replica_context()
     chains = None if rbm.chains is None else tf.convert_to_tensor(rbm.chains)
     if (replicas := context.num_replicas_in_sync) == 1:
@@ -119,7 +120,7 @@ def objective(rbm: "RBMLayer", batch: Batch, draw: Draw) -> Objective:
         # As in Hinton's guide: each unit's distance from the target is added to its activity.
         push = tf.stop_gradient(rbm.sparsity_weight * (rbm.sparsity_target - _mean(means, weights)))
         hidden += push
-        pull = total * tf.reduce_sum(push * rbm.hidden.bias)
+        pull = total * tf.reduce_sum(tf.stop_gradient(push / rbm.hidden.scale**2) * rbm.hidden.bias)
 
     hidden = tf.concat([hidden, rbm.hidden.mean(draw.field)], 0)
     weighted_hidden = hidden * signed[:, None] / rbm.hidden.scale
@@ -138,6 +139,8 @@ def center(
     A step along those equals a plain step in a model whose units have the batch's means taken off.
     """
     sides = (rbm.visible, rbm.hidden)
+    if not all(id(side.bias) in gradients for side in sides):
+        return  # A frozen bias cannot make up for the kernel's step.
     values = (batch.visible, rbm.hidden.mean(batch.field))
     visible_mean, hidden_mean = (
         _mean(x, batch.weights) / side.scale for side, x in zip(sides, values, strict=True)
@@ -145,13 +148,16 @@ def center(
     visible, hidden = (gradients[id(side.bias)] * side.scale for side in sides)
     gradients[id(rbm.kernel)] -= visible_mean[:, None] * hidden + visible[:, None] * hidden_mean
 
-    # Each bias makes up for the centred kernel's step at the other side's mean. Going through the
-    # batch's factors saves two passes over the kernel.
-    left, right = terms.visible, -factor * terms.weighted_hidden
-    down = _weighted_sum(left, _dot(right, hidden_mean))
-    down -= visible_mean * _dot(hidden, hidden_mean) + visible * _dot(hidden_mean, hidden_mean)
-    up = _weighted_sum(right, _dot(left, visible_mean))
-    up -= hidden * _dot(visible_mean, visible_mean) + hidden_mean * _dot(visible, visible_mean)
+    # Each bias makes up for the centred kernel's step at the other side's mean.
+    if rbm.kernel_regularizer is not None or rbm.activity_regularizer is not None:
+        kernel = gradients[id(rbm.kernel)]
+        down, up = _dot(kernel, hidden_mean), _weighted_sum(kernel, visible_mean)
+    else:  # The batch's factors are the whole step, which saves two passes over the kernel.
+        left, right = terms.visible, -factor * terms.weighted_hidden
+        down = _weighted_sum(left, _dot(right, hidden_mean))
+        down -= visible_mean * _dot(hidden, hidden_mean) + visible * _dot(hidden_mean, hidden_mean)
+        up = _weighted_sum(right, _dot(left, visible_mean))
+        up -= hidden * _dot(visible_mean, visible_mean) + hidden_mean * _dot(visible, visible_mean)
     gradients[id(rbm.visible.bias)] -= down * rbm.visible.scale
     gradients[id(rbm.hidden.bias)] -= up * rbm.hidden.scale
 

@@ -23,7 +23,9 @@ class GaussianRBM(RBMLayer):
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
-        super().__init__(units, **{"visible": Gaussian(learn_scale=True), **kwargs})
+        if kwargs.get("visible") is None:
+            kwargs["visible"] = Gaussian(learn_scale=True)
+        super().__init__(units, **kwargs)
 
 
 @keras.saving.register_keras_serializable(package="keras_dbn")
@@ -31,7 +33,7 @@ class CategoricalRBM(RBMLayer):
     """An RBM for one-hot groups of the given `sizes`. It takes `RBMLayer`'s other arguments."""
 
     def __init__(self, units: int, sizes: Sequence[int] | None = None, **kwargs: Any) -> None:
-        if (sizes is None) == ("visible" not in kwargs):
+        if (sizes is None) == (kwargs.get("visible") is None):
             raise InputError("CategoricalRBM needs the groups' sizes once, such as sizes=[3, 5].")
         if sizes is not None:
             kwargs["visible"] = Categorical(sizes)

@@ -106,6 +106,13 @@ class RBMLayer(keras.layers.Layer):
             raise InputError(
                 f"`sparsity_target` must lie between 0 and 1, not {self.sparsity_target!r}."
             )
+        if not self.sparsity_weight >= 0:
+            raise InputError(f"`sparsity_weight` must be at least 0, not {self.sparsity_weight!r}.")
+        if self.dtype not in ("float32", "float64"):
+            raise InputError(
+                f"An RBM's weights and noise need float32 or float64, not {self.dtype}. For narrow "
+                "matrix products, use dtype='mixed_bfloat16'."
+            )
 
     def build(self, input_shape: tuple) -> None:
         if len(input_shape) < 2 or not all(input_shape[1:]):
@@ -244,7 +251,7 @@ class RBMLayer(keras.layers.Layer):
                 f"{name} needs rows of {self.visible.width} values, but x has the shape "
                 f"{values.shape}."
             )
-        if values.dtype.kind in "OSUMm":
+        if values.dtype.kind in "OSUMmc":
             raise InputError(f"{name} needs numbers, but x has the dtype {values.dtype}.")
         if not values.size:
             return

@@ -38,6 +38,7 @@ class Gaussian(UnitType):
                 name="log_excess_scale",
                 shape=input_shape[-1:],
                 initializer=keras.initializers.Constant(math.log(1 - self.min_scale)),
+                autocast=False,
             )
 
     @property

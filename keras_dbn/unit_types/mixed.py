@@ -23,7 +23,7 @@ class Mixed(UnitType):
 
     def __init__(self, parts: Sequence[tuple[UnitType, int]], **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        if not parts or not all(isinstance(pair, list | tuple) for pair in parts):
+        if not parts or not all(map(_is_part, parts)):
             raise InputError(f"`parts` must list (unit type, width) pairs, not {parts!r}.")
         self.parts = [part for part, _ in parts]
         self.widths = np.array([require_count("width", width) for _, width in parts])
@@ -100,3 +100,7 @@ class Mixed(UnitType):
 
     def _bias_span(self, start: int, stop: int) -> tf.Tensor:
         return self.bias[start:stop]
+
+
+def _is_part(pair: Any) -> bool:
+    return isinstance(pair, list | tuple) and len(pair) == 2 and isinstance(pair[0], UnitType)
