@@ -19,7 +19,7 @@ def pseudo_log_likelihood(rbm: RBMLayer, key: noise.Key, batch: Batch) -> tf.Ten
     """Estimates each row's sum of log p(variable | the others), from one variable at random."""
     choices = rbm.visible.choices(rbm.visible.width) or []
     most = max(map(len, choices))
-    table = np.int32([units + [_NO_STATE] * (most - len(units)) for units in choices])
+    table = np.array([units + [_NO_STATE] * (most - len(units)) for units in choices], "int32")
     chosen = tf.cast(noise.uniform_like(key, batch.weights) * len(table), tf.int32)
     states = tf.gather(table, tf.minimum(chosen, len(table) - 1))
     units, is_unit = tf.maximum(states, 0), tf.cast(states >= 0, rbm.dtype)
@@ -29,7 +29,7 @@ def pseudo_log_likelihood(rbm: RBMLayer, key: noise.Key, batch: Batch) -> tf.Ten
     fields = rows + (batch.field - tf.reduce_sum(values[..., None] * rows, axis=1))[:, None]
     logits = tf.reshape(rbm.hidden.log_partition(tf.reshape(fields, (-1, rbm.units))), (-1, most))
     logits += tf.gather(rbm.visible.bias, units) * is_unit
-    log_probabilities = tf.nn.log_softmax(tf.where(states == _NO_STATE, -1e9, logits))
+    log_probabilities = tf.nn.log_softmax(tf.where(states != _NO_STATE, logits, -1e9))
 
     shares = tf.where(states == ALL_OFF, 1 - tf.reduce_sum(values, 1, keepdims=True), values)
     estimate = len(table) * tf.reduce_sum(shares * log_probabilities, axis=1)

@@ -150,12 +150,14 @@ class RBMLayer(keras.layers.Layer):
             **state,
         )
         shape = self.sampler.state_shape(self.units)
-        self.chains = shape and self.add_weight(shape, "zeros", name="chains", **state)
+        self.chains: Any = shape and self.add_weight(shape, "zeros", name="chains", **state)
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         """Returns the hidden units' means."""
         visible, _ = self.split_gaps(self.as_rows(inputs))
-        return self.hidden.mean(self.hidden_field(visible))
+        # Under backpropagation, Keras warns about a weight that has no gradient at all.
+        unused = 0 * tf.reduce_sum(self.visible.bias)
+        return self.hidden.mean(self.hidden_field(visible) + unused)
 
     def hidden_field(self, visible: tf.Tensor) -> tf.Tensor:
         """Returns what flat visible rows, with gaps as zeros, send to the hidden side."""
@@ -226,7 +228,8 @@ class RBMLayer(keras.layers.Layer):
 
     def adapt(self, inputs: Any) -> None:
         """Sets the visible bias to fit the data's column means, which speeds up early training."""
-        self.visible.bias.assign(self.visible.fitted_bias(self.as_rows(inputs)))
+        rows = self.as_rows(inputs)
+        self.visible.bias.assign(self.visible.fitted_bias(rows))
 
     def as_rows(self, inputs: Any) -> tf.Tensor:
         """Returns the inputs as a flat float matrix. Outside a graph, it checks them too."""

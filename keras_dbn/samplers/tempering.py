@@ -49,8 +49,8 @@ class ParallelTempering(PersistentCD):
         level = rows % levels
         beta = tf.constant(1 - level[:, None] / (levels - 1), state.dtype)
         # Levels pair up as (0, 1), (2, 3), ... or as (1, 2), (3, 4), ...; one left over stays put.
-        offsets = [np.where((level + parity) % 2, -1, 1) for parity in (0, 1)]
-        pairings = np.int32([rows - level + np.clip(level + by, 0, levels - 1) for by in offsets])
+        offsets = np.where((level + np.array([[0], [1]])) % 2, -1, 1)
+        pairings = (rows - level + np.clip(level + offsets, 0, levels - 1)).astype("int32")
 
         def sweep(step: tf.Tensor, carried: tuple[Chains, tf.Tensor]) -> tuple[Chains, tf.Tensor]:
             chains, counts = carried

@@ -95,7 +95,8 @@ class Mixed(UnitType):
         return zip(self.parts, (stops - self.widths).tolist(), stops.tolist(), strict=True)
 
     def _split(self, values: Any) -> Iterator[tuple[UnitType, Any]]:
-        pieces = keras.ops.split(values, np.cumsum(self.widths)[:-1].tolist(), axis=-1)
+        cuts = np.cumsum(self.widths)[:-1].tolist()
+        pieces = keras.ops.split(values, cuts, axis=-1) if cuts else [values]
         return zip(self.parts, pieces, strict=True)
 
     def _bias_span(self, start: int, stop: int) -> tf.Tensor:

@@ -1,0 +1,161 @@
+"""What every unit type, sampler and layer must do. To cover a new one, add an example."""
+
+import inspect
+import json
+import re
+import zipfile
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from brute_force import Side
+from small_rbms import randomised, small_rbm
+
+import keras_dbn as kd
+from keras_dbn.samplers import ContrastiveDivergence, ParallelTempering, PersistentCD
+from keras_dbn.unit_types import Gaussian, NoisyReLU
+
+EXAMPLES = {
+    "bernoulli": lambda: randomised(
+        kd.BernoulliRBM(
+            3,
+            sampler=PersistentCD(2, num_chains=5),
+            kernel_regularizer=keras.regularizers.L2(0.01),
+            kernel_constraint=keras.constraints.MaxNorm(3),
+            sparsity_target=0.2,
+            sparsity_weight=0.5,
+            seed=1,
+        ),
+        4,
+    ),
+    "gaussian-relu": lambda: randomised(kd.GaussianRBM(3, hidden=NoisyReLU(), seed=2), 2),
+    "categorical-gaussian": lambda: randomised(
+        kd.CategoricalRBM(2, [2, 3], hidden=Gaussian(learn_scale=True, min_scale=0.3), seed=3), 5
+    ),
+    "gaussian-categorical": lambda: small_rbm(
+        "gaussian-uneven", sampler=ContrastiveDivergence(2, sample_positive=True), centered=False
+    ),
+    "mixed-bernoulli": lambda: small_rbm("mixed-bernoulli", sampler=ParallelTempering(1, 4, 3)),
+    "categorical-mixed": lambda: small_rbm("even-mixed"),
+}
+
+
+@pytest.fixture(params=EXAMPLES)
+def make(request):
+    return EXAMPLES[request.param]
+
+
+def rows_for(rbm):
+    """Returns rows in the RBM's domain, with gaps if its sampler takes them."""
+    side = Side(rbm.visible)
+    x = side.rows(10)
+    if rbm.chains is None:
+        x[::3, side.spans[0]] = np.nan
+    return x
+
+
+def reloaded(model, folder):
+    model.save(folder / "model.keras")
+    return keras.saving.load_model(folder / "model.keras")
+
+
+def assert_same_weights(first, second, tolerance=0.0):
+    for one, other in zip(first.variables, second.variables, strict=True):
+        np.testing.assert_allclose(one.numpy(), other.numpy(), atol=tolerance, err_msg=one.path)
+
+
+def public_classes(package):
+    members = (getattr(package, name) for name in package.__all__)
+    return {
+        kind for kind in members if hasattr(kind, "get_config") and not inspect.isabstract(kind)
+    }
+
+
+def test_every_public_class_has_an_example():
+    rbms, unit_types = [make() for make in EXAMPLES.values()], public_classes(kd.unit_types)
+    assert {type(rbm) for rbm in rbms} == public_classes(kd.layers)
+    assert {type(rbm.sampler) for rbm in rbms} == public_classes(kd.samplers)
+    assert {type(rbm.hidden) for rbm in rbms} == unit_types
+    assert {type(rbm.visible) for rbm in rbms} == {kind for kind in unit_types if kind.exact}
+
+
+def test_the_config_names_every_argument_and_survives_json(make):
+    rbm = make()
+    config = json.loads(json.dumps(keras.saving.serialize_keras_object(rbm)))
+    copy = keras.saving.deserialize_keras_object(config)
+    assert type(copy) is type(rbm)
+    assert copy.get_config() == rbm.get_config()
+    assert set(inspect.signature(kd.RBMLayer.__init__).parameters) <= {
+        *("self", "kwargs"),
+        *rbm.get_config(),
+    }
+
+
+def test_a_sequential_and_a_dbn_that_hold_the_layer_survive_a_file(make, tmp_path):
+    rbm = make()
+    x = rows_for(rbm)
+    sequential = keras.Sequential([keras.Input(x.shape[1:]), rbm, keras.layers.Dense(2)])
+    for model in (sequential, kd.DBN([rbm])):
+        copy = reloaded(model, tmp_path)
+        assert_same_weights(copy, model)
+        np.testing.assert_array_equal(copy(x), model(x))
+
+
+def test_training_goes_on_from_a_file_as_if_it_had_not_stopped(make, tmp_path):
+    model = kd.RBMModel(make())
+    model.compile()
+    batch = tf.constant(rows_for(model.rbm))
+    model.train_step(batch)
+    copy = reloaded(model, tmp_path)
+    for each in (model, copy):
+        each.train_step(batch)
+    assert_same_weights(copy.rbm, model.rbm)
+    assert_same_weights(copy.optimizer, model.optimizer)
+
+
+def test_xla_trains_as_eager_execution_does(make):
+    compiled, eager = kd.RBMModel(make()), kd.RBMModel(make())
+    compiled.compile()
+    eager.compile(run_eagerly=True)
+    x, before = rows_for(eager.rbm), eager.rbm.kernel.numpy()
+    first, second = (m.fit(x, batch_size=4, verbose=0).history for m in (compiled, eager))
+    assert_same_weights(compiled.rbm, eager.rbm, 1e-4)
+    assert (eager.rbm.kernel.numpy() != before).any()
+    assert set(first) == set(second) >= {"loss", *eager.rbm.sampler.log_names}
+    for name in first:
+        assert first[name] == pytest.approx(second[name], rel=1e-3)
+
+
+def test_transfer_keeps_the_activations_in_files_of_stock_layers(make, tmp_path):
+    rbm = make()
+    dbn, x = kd.DBN([rbm]), rows_for(rbm)
+    classifier = reloaded(dbn.to_classifier(3, dropout=0.5), tmp_path)
+    assert_stock(tmp_path / "model.keras")
+    features = x
+    for layer in classifier.layers[:-1]:
+        features = layer(features)
+    np.testing.assert_allclose(features, dbn(x), atol=1e-5)
+
+    autoencoder = reloaded(dbn.to_autoencoder(), tmp_path)
+    assert_stock(tmp_path / "model.keras")
+    np.testing.assert_allclose(autoencoder.get_layer("encoder")(x), dbn(x), atol=1e-5)
+    np.testing.assert_allclose(autoencoder(x), dbn.reconstruct(x), atol=1e-5)
+
+
+def assert_stock(path):
+    with zipfile.ZipFile(path) as archive:
+        config = archive.read("config.json").decode()
+    assert "keras_dbn" not in config
+    assert {name.split(".")[0] for name in re.findall(r'"module": "(.*?)"', config)} == {"keras"}
+
+
+def test_the_examples_in_the_guide_to_extending_run(tmp_path):
+    page = (Path(__file__).parents[1] / "docs" / "extending.md").read_text()
+    names = {"__name__": "guide"}
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    assert names["estimate"].value > -2
+    copy = reloaded(names["model"], tmp_path)
+    assert copy.rbm.sampler == names["model"].rbm.sampler
+    np.testing.assert_array_equal(copy(names["x"]), names["model"](names["x"]))
