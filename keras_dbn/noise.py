@@ -8,12 +8,13 @@ export may not contain.
 
 import math
 import random
+from typing import TypeAlias
 
 import tensorflow as tf
 
 from keras_dbn.errors import require_count
 
-Key = tf.Tensor  # A uint64 scalar.
+Key: TypeAlias = tf.Tensor  # A uint64 scalar.
 
 # Multipliers with good avalanche: SplitMix64's, and three from Wellons's search of 32-bit hashes.
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
