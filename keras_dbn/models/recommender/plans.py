@@ -1,0 +1,116 @@
+"""The settings of each RBM: the user's, or else by rules about the data.
+
+The constants were chosen on a validation split of the training rows of MovieLens 100K's first fold.
+"""
+
+import dataclasses
+import math
+import numbers
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from keras_dbn.errors import InputError, require_count
+
+USER_RATINGS, ITEM_RATINGS = "user_ratings", "item_ratings"
+INTERACTIONS, LIKES = "interactions", "likes"
+
+BATCH_CELLS = 2**24  # The most visible units in a dense batch, unless one row has more.
+_USUAL_BATCH = 100
+_LEAST_UPDATES = 300
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """`RBMRecommender`'s arguments."""
+
+    hidden_units: int | None
+    epochs: int | None
+    batch_size: int | None
+    learning_rate: float | None
+    momentum: float | None
+    weight_decay: float | None
+    gibbs_steps: int | None
+    like_threshold: float | None
+    top: int
+    seed: int | None
+
+    def __post_init__(self) -> None:
+        require_count("top", self.top)
+        for name, value in vars(self).items():
+            if value is not None:
+                vars(self)[name] = _checked(name, value)
+
+
+class Plan(NamedTuple):
+    """How one RBM is sized and trained."""
+
+    hidden_units: int
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    momentum: float
+    weight_decay: float
+    gibbs_steps: int
+
+
+class _Usual(NamedTuple):
+    """What suits about a thousand rows of a few hundred ratings at most."""
+
+    hidden_units: int
+    least_hidden_units: int
+    epochs: int
+    learning_rate: float
+    precision: float  # Of the Gaussian prior on a weight: the decay times the number of rows.
+    least_rows: int  # Below this the decay stops growing, or it would silence the RBM.
+    gibbs_steps: int
+
+
+_USUAL = {
+    USER_RATINGS: _Usual(100, 50, 60, 0.12, 3, 100, 1),
+    ITEM_RATINGS: _Usual(300, 50, 60, 0.12, 3, 100, 1),
+    LIKES: _Usual(100, 50, 60, 0.12, 3, 100, 1),
+    INTERACTIONS: _Usual(400, 200, 80, 0.1, 20, 500, 2),
+}
+
+
+def plan_for(stage: str, codes: scipy.sparse.csr_array, levels: int, options: Options) -> Plan:
+    """Returns the plan for an RBM on the rows of `codes`, with `levels` units for each column."""
+    usual, rows, width = _USUAL[stage], codes.shape[0], codes.shape[1] * levels
+    cells = rows * width  # An epoch's cost follows this, because each batch is dense.
+    units = _shrunk(usual.hidden_units, 1e7 / cells, usual.least_hidden_units)
+    batch_size = options.batch_size or min(_USUAL_BATCH, max(1, BATCH_CELLS // width))
+    epochs = _shrunk(usual.epochs, 1e8 / cells, 5)
+    epochs = max(epochs, math.ceil(_LEAST_UPDATES / math.ceil(rows / batch_size)))
+
+    # More levels share one trend between more weights, each of which must be smaller.
+    fineness = levels / 5 if levels > 1 else 1
+    # A long row adds up many weights' changes in its hidden field.
+    lengths = np.diff(codes.indptr)
+    damping = min(1, math.sqrt(200 / np.average(lengths, weights=lengths)))
+    rate = usual.learning_rate * fineness * damping * min(1, batch_size / _USUAL_BATCH)
+    decay = usual.precision / fineness / max(rows, usual.least_rows)
+
+    by_rule = Plan(units, epochs, batch_size, rate, 0.9, decay, usual.gibbs_steps)
+    given = {name: getattr(options, name) for name in Plan._fields}
+    return by_rule._replace(**{name: value for name, value in given.items() if value is not None})
+
+
+def _shrunk(usual: int, affordable_share: float, least: int) -> int:
+    return max(least, round(usual * min(1, math.sqrt(affordable_share))))
+
+
+def _checked(name: str, value: Any) -> int | float:
+    domains = {
+        "learning_rate": ("a positive number", lambda: value > 0),
+        "momentum": ("a number in [0, 1)", lambda: 0 <= value < 1),
+        "weight_decay": ("a number of at least 0", lambda: value >= 0),
+        "like_threshold": ("a finite number", lambda: True),
+    }
+    if name not in domains:
+        return require_count(name, value, minimum=0 if name in ("epochs", "seed") else 1)
+    expected, holds = domains[name]
+    if not (isinstance(value, numbers.Real) and math.isfinite(value) and holds()):
+        raise InputError(f"`{name}` must be {expected}, not {value!r}.")
+    return float(value)

@@ -1,0 +1,90 @@
+"""The recommender's export, and a known user's list from it."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import tensorflow as tf
+
+from keras_dbn.errors import InputError, require_count
+from keras_dbn.export.reading import Export
+from keras_dbn.export.serving import DEFAULT_SIGNATURE, Serving, Tensors
+from keras_dbn.models.recommender.fitted import Fitted
+from keras_dbn.models.recommender.ids import UNKNOWN
+from keras_dbn.models.recommender.scale import UNRATED, UNSEEN
+
+ANY_TOP_SIGNATURE = "any_top"
+HISTORIES_FILE = "histories.parquet"
+
+
+def serving_of(fitted: Fitted, top: int) -> Serving:
+    """Returns the signatures that turn histories into lists, and the known users' histories."""
+    keys, ranker = fitted.data.items.keys.tolist(), fitted.ranker
+    positions = tf.lookup.StaticHashTable(
+        tf.lookup.KeyValueTensorInitializer(keys, tf.range(len(keys))), UNKNOWN
+    )
+    specs = {"item_ids": tf.TensorSpec((None, None), tf.string)}
+    if has_ratings := fitted.data.rating is not None:
+        specs["ratings"] = tf.TensorSpec((None, None), tf.float32)
+
+    def recommend(inputs: Tensors) -> Tensors:
+        items, length = positions.lookup(inputs["item_ids"]), inputs.get("top", top)
+        levels = tf.fill(tf.shape(items), UNRATED)
+        if has_ratings:
+            message = "ratings must have the shape of item_ids."
+            tf.debugging.assert_equal(tf.shape(inputs["ratings"]), tf.shape(items), message)
+            levels = fitted.scale.codes(inputs["ratings"])
+        codes = ranker.codes(items, levels)
+        best, scores = ranker.best(ranker.logits(codes), codes != UNSEEN, length)
+        padding = [[0, 0], [0, length - tf.shape(best)[1]]]
+        ids = tf.gather(["", *keys], tf.pad(best - UNKNOWN, padding))
+        return {"item_ids": ids, "scores": tf.pad(scores, padding)}
+
+    weights = [w for machine in fitted.machines.values() for w in machine.weights.values()]
+    return Serving(
+        {
+            DEFAULT_SIGNATURE: (recommend, specs),
+            ANY_TOP_SIGNATURE: (recommend, specs | {"top": tf.TensorSpec((), tf.int32)}),
+        },
+        [positions, *weights],
+        {"task": "recommend", "inputs": list(specs), "top": top, "item_count": len(keys)},
+        {HISTORIES_FILE: _histories(fitted)},
+    )
+
+
+def exported_list(export: Export, user: str, top: int | None) -> tuple[pd.DataFrame, bool]:
+    """Returns a user's list, and whether the user is known. A stranger gets the popular items."""
+    schema = export.schema
+    if schema.get("task") != "recommend":
+        raise InputError(
+            f"The export in {export.path} is not a recommender. Give --model one that was trained "
+            "with --task=recommend."
+        )
+    top = schema["top"] if top is None else require_count("--top", top)
+    path = export.asset(HISTORIES_FILE)
+    try:
+        rows = pd.read_parquet(path, filters=[("user", "==", user)])
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{path} is damaged ({error}). Copy or export it again.") from error
+    history, excluded = rows[~rows["excluded"]], rows["item"][rows["excluded"]]
+    given = {"item_ids": [history["item"].tolist()], "ratings": [history["rating"].tolist()]}
+    inputs = {name: given[name] for name in schema["inputs"]}
+    length = min(top + len(excluded), schema["item_count"])
+    outputs = export.run(ANY_TOP_SIGNATURE, {**inputs, "top": length})
+    found = pd.DataFrame({"item": outputs["item_ids"][0], "score": outputs["scores"][0]})
+    return found[~found["item"].isin(["", *excluded])].head(top).reset_index(drop=True), len(
+        rows
+    ) > 0
+
+
+def _histories(fitted: Fitted) -> bytes:
+    data, (user, item) = fitted.data, fitted.excluded.nonzero()
+    ratings = np.full(len(data.user) + len(user), np.nan, np.float32)
+    if data.rating is not None:
+        ratings[: len(data.user)] = data.rating
+    columns = {
+        "user": pd.Categorical.from_codes(np.append(data.user, user), data.users.keys),
+        "item": pd.Categorical.from_codes(np.append(data.item, item), data.items.keys),
+        "rating": ratings,
+        "excluded": np.arange(len(ratings)) >= len(data.user),
+    }
+    return pd.DataFrame(columns, copy=False).to_parquet()
