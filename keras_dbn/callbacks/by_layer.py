@@ -7,8 +7,7 @@ from typing import Any
 import keras
 
 from keras_dbn.layers import RBMLayer
-
-_WRITERS = (keras.callbacks.TensorBoard, keras.callbacks.CSVLogger, keras.callbacks.ModelCheckpoint)
+from keras_dbn.training.workers import writes_files
 
 
 class PretrainCallback(keras.callbacks.Callback):
@@ -37,10 +36,6 @@ def for_stage(callback: Any, stage: str, resumed: bool) -> keras.callbacks.Callb
     else:
         own.filepath = _with_stage(own.filepath, stage)
     return own
-
-
-def writes_files(callback: Any) -> bool:
-    return isinstance(callback, _WRITERS)
 
 
 def _with_stage(path: str, stage: str) -> str:

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 
 from keras_dbn.errors import TrainingFailed
+from keras_dbn.training.steps import batches_done
 from keras_dbn.unit_types.unit_type import value_range
 
 # A new layer passes on at least a hundredth of its inputs' spread, so this is far below any start.
@@ -37,19 +38,16 @@ class StopOnFailure(keras.callbacks.Callback):
         self.inputs, self.name = inputs, name
         self.rate_setting, self.symmetry_setting = rate_setting, symmetry_setting
 
-    def on_train_begin(self, logs: dict | None = None) -> None:
-        self._trained = False
-
     def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
-        self._trained = True
         if not math.isfinite((logs or {}).get("loss", 0)):
             self._diverged(f"its loss is {(logs or {})['loss']} in epoch {epoch + 1}")
 
     def on_train_end(self, logs: dict | None = None) -> None:
         if not all(np.isfinite(weight.numpy()).all() for weight in self.model.trainable_weights):
             self._diverged("its weights are no longer finite")
-        if self.inputs is not None and self._trained:
-            self._check_features(np.asarray(self.model(self.inputs), "float64"))
+        if self.inputs is not None and batches_done(self.model.optimizer):
+            features = np.asarray(self.model(self.inputs), "float64")
+            self._check_features(features.reshape(len(features), -1))
 
     def _check_features(self, features: np.ndarray) -> None:
         inputs = np.nan_to_num(np.asarray(self.inputs, "float64"))

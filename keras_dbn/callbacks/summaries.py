@@ -1,5 +1,6 @@
 """An RBM's histograms and pictures, for TensorBoard."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn import pictures
+from keras_dbn.training.workers import is_chief
 
 _MOST_TIMES = 10  # Summaries written in one fit, besides the last epoch's.
 _MOST_VALUES = 50_000  # In one histogram.
@@ -40,7 +42,8 @@ class RBMSummaries(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
         epochs = self.params["epochs"]
         is_last = epoch + 1 == epochs or self.model.stop_training
-        if is_last or epoch % -(-epochs // _MOST_TIMES) == 0:
+        is_due = is_last or epoch % math.ceil(epochs / _MOST_TIMES) == 0
+        if is_due and is_chief(self.model.distribute_strategy):
             writer = tf.summary.create_file_writer(str(self.log_dir))
             with writer.as_default(step=epoch):
                 self._write([*self.below, self.model.rbm])

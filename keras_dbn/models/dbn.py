@@ -7,9 +7,9 @@ from typing import Any
 import keras
 import numpy as np
 
-from keras_dbn.errors import InputError
+from keras_dbn.errors import InputError, require_count
 from keras_dbn.layers import RBMLayer
-from keras_dbn.models import transfer
+from keras_dbn.models import targets, transfer
 from keras_dbn.models.stack import Stack
 
 
@@ -54,12 +54,13 @@ class DBN(Stack):
         seed: int | None = None,
     ) -> keras.Sequential:
         """Returns a classifier for labels from 0 to `num_classes - 1`, or one-hot labels."""
+        num_classes = require_count("num_classes", num_classes, minimum=2)
         head = transfer.head(num_classes, output_activation, output_initializer, seed)
         model = transfer.upward(self.rbms, dropout, input_dropout, "classifier", head)
         loss = loss or "sparse_categorical_crossentropy"
         optimizer = optimizer or transfer.sgd(self.rbms, 0.1)
         transfer.compile_and_build(model, optimizer, loss, metrics=["accuracy"])
-        transfer.accept_either_label_form(model, num_classes)
+        targets.accept_either_label_form(model, num_classes)
         return model
 
     def to_regressor(
@@ -79,6 +80,8 @@ class DBN(Stack):
         For targets that are not standardised, give their mean and standard deviation: the model
         then learns on that scale, and answers in the targets' own units.
         """
+        if not np.all(np.isfinite(target_scale) & np.greater(target_scale, 0)):
+            raise InputError(f"`target_scale` must be finite and above 0, not {target_scale!r}.")
         head = [transfer.head(num_outputs, "linear", None, seed)]
         if np.any(target_mean) or np.any(np.not_equal(target_scale, 1)):
             scale, mean = (np.ravel(values).tolist() for values in (target_scale, target_mean))
@@ -86,13 +89,12 @@ class DBN(Stack):
         model = transfer.upward(self.rbms, dropout, input_dropout, "regressor", *head)
         # The curvature of a squared error grows with the number of features under it.
         rate = min(0.02, 2 / self.rbms[-1].units)
-        transfer.compile_and_build(
-            model,
-            optimizer or transfer.sgd(self.rbms, rate),
-            loss,
-            loss_weights=1 / float(np.mean(np.square(target_scale))),
-        )
-        transfer.ignore_missing_targets(model)
+        # As a loss weight, the scale of a squared error is kept in the model's file.
+        is_squared = loss in ("mse", "mean_squared_error")
+        variance = float(np.mean(np.square(target_scale))) if is_squared else 1.0
+        optimizer = optimizer or transfer.sgd(self.rbms, rate)
+        transfer.compile_and_build(model, optimizer, loss, loss_weights=1 / variance)
+        targets.ignore_missing_targets(model, np.ravel(target_scale) / np.sqrt(variance))
         return model
 
     def to_autoencoder(
@@ -103,7 +105,7 @@ class DBN(Stack):
         optimizer: Any = None,
         loss: Any = None,
     ) -> keras.Sequential:
-        """Unrolls the stack into two Sequentials, `get_layer("encoder")` and `get_layer("decoder")`.
+        """Unrolls the stack into Sequentials, `get_layer("encoder")` and `get_layer("decoder")`.
 
         Train it with the inputs as targets; a NaN target is left out of the loss. The code layer is
         linear if the top units are Gaussian.
@@ -114,7 +116,7 @@ class DBN(Stack):
         unbounded = self.rbms[0].visible.unbounded
         loss = loss or ("mean_squared_error" if unbounded else "binary_crossentropy")
         transfer.compile_and_build(model, optimizer or transfer.sgd(self.rbms, 0.1), loss)
-        transfer.ignore_missing_targets(model)
+        targets.ignore_missing_targets(model)
         return model
 
     def get_config(self) -> dict[str, Any]:
@@ -128,6 +130,11 @@ class DBN(Stack):
 
 def _check_joint(below: RBMLayer, above: RBMLayer) -> None:
     """Tries the upper RBM's domain on what the lower one can pass up."""
+    if above.built and above.visible.width != below.units:
+        raise InputError(
+            f"'{above.name}' was built for {above.visible.width} inputs, but '{below.name}' has "
+            f"{below.units} units. Put a new RBM on top of it."
+        )
     fields = np.random.default_rng(0).normal(scale=5, size=(32, below.units)).astype("float32")
     if complaint := above.visible.complaint(np.asarray(below.hidden.activate(fields))):
         raise InputError(

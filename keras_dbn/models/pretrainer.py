@@ -1,6 +1,7 @@
 """Greedy training of a DBN, one layer at a time."""
 
 import copy
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_dbn import noise
 from keras_dbn.callbacks import PretrainCallback, RBMSummaries, StopOnFailure
-from keras_dbn.callbacks.by_layer import for_stage, writes_files
+from keras_dbn.callbacks.by_layer import for_stage
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.layers import RBMLayer
 from keras_dbn.models.dbn import DBN
@@ -18,8 +20,8 @@ from keras_dbn.models.rbm_model import RBMModel
 from keras_dbn.training import Rows
 from keras_dbn.training.arguments import rows_of
 from keras_dbn.training.checkpoints import fit_resumably
+from keras_dbn.training.identity import checksum
 from keras_dbn.training.rows import MEMORY_BYTES
-from keras_dbn.training.workers import is_chief
 
 
 class DBNPretrainer:
@@ -59,21 +61,23 @@ class DBNPretrainer:
 
         Args:
             x: Whatever `kd.fit` takes. Streamed data stays streamed for every layer.
-            epochs: One number, or one for each layer.
+            epochs: One number, or one for each layer. A layer that is not trainable is left out.
             batch_size: As in `kd.fit`.
             callbacks: They see each layer as a fit of its own. `TensorBoard` writes under
                 `layer_1`, `layer_2`, ...; `CSVLogger` and `ModelCheckpoint` add that to their
                 file names.
             validation_data: Held-out rows.
             checkpoint_dir: Where to keep a checkpoint after each epoch. If it holds some already,
-                training goes on from the last one.
+                training goes on from the last one; those of other data or settings are refused.
+                If a layer's `epochs` is raised, the layers above it are trained afresh.
             verbose, fit_arguments: Passed to `kd.fit`.
         """
         counts = [require_count("epochs", n, minimum=0) for n in self._per_layer("epochs", epochs)]
         callbacks = tf.nest.flatten(callbacks or [])
         hooks = [callback for callback in callbacks if isinstance(callback, PretrainCallback)]
-        if isinstance(validation_data, tuple):
-            validation_data = validation_data[0]
+        validation_data, _, held_weights = keras.utils.unpack_x_y_sample_weight(
+            validation_data if isinstance(validation_data, tuple) else (validation_data,)
+        )
         rows = rows_of(x, batch_size)
         held = None if validation_data is None else rows_of(validation_data, batch_size)
         shown = (rows if held is None else held).sample(256)
@@ -98,9 +102,10 @@ class DBNPretrainer:
                 rows,
                 folder=folder,
                 callbacks=self._callbacks(index, callbacks, rows, shown, folder),
-                epochs=count,
+                basis=self._basis(index) if folder else None,
+                epochs=count if model.rbm.trainable else 0,
                 batch_size=batch_size,
-                validation_data=held,
+                validation_data=held if held_weights is None else (held, None, held_weights),
                 verbose=verbose,
                 **fit_arguments,
             )
@@ -109,6 +114,11 @@ class DBNPretrainer:
                 last = {name: values[-1] for name, values in history.history.items()}
                 hook.on_layer_end(index, model.rbm, last)
         return histories
+
+    def _basis(self, index: int) -> str | None:
+        """Returns a checksum of the weights under a layer, if there are any."""
+        below = [weight.numpy() for rbm in self.dbn.rbms[:index] for weight in rbm.weights]
+        return checksum(below) if index else None
 
     def _callbacks(
         self, index: int, given: list, rows: Rows, shown: tf.Tensor, folder: Path | None
@@ -125,13 +135,12 @@ class DBNPretrainer:
                 continue
             if index and getattr(callback, "first_layer_only", False):
                 continue
-            if writes_files(callback) and not is_chief(self.dbn.distribute_strategy):
-                continue
             resumed = folder is not None and any(folder.glob("epoch_*"))
             callbacks.append(for_stage(callback, f"layer_{index + 1}", resumed))
         for board in [c for c in callbacks if isinstance(c, keras.callbacks.TensorBoard)]:
             below = tuple(self.dbn.rbms[:index])
-            callbacks.append(RBMSummaries(f"{board.log_dir}/train", shown, below=below))
+            # In a folder of its own, because TensorBoard follows only a folder's newest file.
+            callbacks.append(RBMSummaries(f"{board.log_dir}/rbm", shown, below=below))
         return callbacks
 
     def _per_layer(self, name: str, value: Any) -> list:
@@ -144,9 +153,9 @@ class DBNPretrainer:
 
 
 def features_of(rbm: RBMLayer, rows: Rows) -> Rows:
-    """Returns an RBM's features: computed now if they fit in memory, else for each batch."""
-    if rows.is_dataset or rows.on_disk or len(rows) * rbm.units * 4 > MEMORY_BYTES:
-        return rows.then(lambda values, _: rbm.call(values))
+    """Returns an RBM's features: computed now if they and the rows fit in memory, else lazily."""
+    if not rows.fits_on_device or len(rows) * rbm.units * 4 > MEMORY_BYTES:
+        return rows.then(_Features(rbm))
     features, start = np.empty((len(rows), rbm.units), rbm.dtype), 0
     compute = tf.function(rbm.call, autograph=False, reduce_retracing=True)
     for chunk in rows.chunks():
@@ -155,3 +164,13 @@ def features_of(rbm: RBMLayer, rows: Rows) -> Rows:
         )
         start += len(chunk)
     return Rows(features)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Features:
+    """A transform that equals any other for the same RBM, so a second fit compiles nothing."""
+
+    rbm: RBMLayer
+
+    def __call__(self, values: tf.Tensor, key: noise.Key) -> tf.Tensor:
+        return self.rbm.call(values)

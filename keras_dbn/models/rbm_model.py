@@ -13,7 +13,7 @@ from keras_dbn.errors import InputError
 from keras_dbn.layers import RBMLayer, learning
 from keras_dbn.models.monitor import Monitor
 from keras_dbn.models.stack import Stack
-from keras_dbn.training.arguments import sample_of
+from keras_dbn.training.arguments import dense, sample_of
 from keras_dbn.training.steps import Cooperative
 from keras_dbn.training.tracing import overridden
 
@@ -21,6 +21,8 @@ from keras_dbn.training.tracing import overridden
 def default_learning_rate(rbm: RBMLayer) -> float:
     """Returns a rate for SGD with momentum 0.9 that suits the RBM's units."""
     rate = min(rbm.visible.learning_rate, rbm.hidden.learning_rate)
+    if rbm.sampler.state_shape(rbm.units) is not None:
+        rate = min(rate, 0.005)  # Persistent chains must keep up with the weights.
     # Nothing saturates an unbounded visible mean, and its curvature grows with the hidden width.
     return rate * min(1, 400 / rbm.units) if rbm.visible.unbounded else rate
 
@@ -39,8 +41,8 @@ class RBMModel(Stack, Cooperative):
     """Trains an RBM by contrastive divergence, with any Keras optimizer.
 
     The logged `loss` is the mean-field reconstruction error: squared, per observed unit. Discrete
-    units also log `pseudo_log_likelihood`. In training, both are estimated from the first 1,024 rows
-    of the epoch and every 16th batch after them.
+    units also log `pseudo_log_likelihood`. In training, both are estimated from the first 1,024
+    rows of the epoch and every 16th batch after them.
 
     Example:
         >>> model = RBMModel(RBMLayer(16))
@@ -74,6 +76,12 @@ class RBMModel(Stack, Cooperative):
             )
             # Past Keras's tracking, which refuses new state once a model is built.
             vars(self)["_monitor"] = Monitor(self.rbm)
+        self.allows_xla = bool(kwargs.get("jit_compile", "auto"))
+
+    def get_compile_config(self) -> dict[str, Any]:
+        # Keras saves what "auto" came to, which on a CPU would read as a refusal of XLA.
+        config = super().get_compile_config()
+        return config and config | {"jit_compile": "auto" if self.allows_xla else False}
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(**keras.saving.deserialize_keras_object(config))
@@ -97,15 +105,27 @@ class RBMModel(Stack, Cooperative):
             callbacks.insert(0, StopOnFailure(sample_of(x, batch_size)))
         return training.fit(self, x, y, batch_size, epochs, verbose, callbacks, *args, **kwargs)
 
-    def evaluate(self, x: Any = None, *args: Any, **kwargs: Any) -> Any:
+    def evaluate(
+        self,
+        x: Any = None,
+        y: Any = None,
+        batch_size: int | None = None,
+        verbose: int | str = "auto",
+        sample_weight: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
         """Returns the reconstruction error and the other figures, as `Model.evaluate` does."""
         self._check_array(x)
-        return super().evaluate(x, *args, **kwargs)
+        # Labels mean nothing to an RBM, but Keras drops the weights if there is no `y`.
+        y = sample_weight
+        return super().evaluate(x, y, batch_size, verbose, sample_weight, *args, **kwargs)
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         rows, weights = self._unpack(data)
         rbm, variables = self.rbm, self.trainable_weights
         replicas = self.distribute_strategy.num_replicas_in_sync
+        learning.refuse_gaps_in_persistent_chains(rbm, self._has_gaps)
 
         def gradients_of(rows: tf.Tensor, weights: Any, key: tf.Tensor, chains: Any) -> tuple:
             batch = learning.Batch.of(rbm, rows, weights, self._has_gaps is not False)
@@ -163,7 +183,7 @@ class RBMModel(Stack, Cooperative):
 
     def _unpack(self, data: Any) -> tuple[tf.Tensor, Any]:
         x, _, weights = keras.utils.unpack_x_y_sample_weight(data)
-        rows = self.rbm.as_rows(x)
+        rows = self.rbm.as_rows(dense(x))
         if self._has_gaps is None and not self.jit_compile and tf.is_symbolic_tensor(rows):
             # Keras's own loop has not shown us the data, so each batch is checked as it comes.
             with tf.control_dependencies([tf.numpy_function(self.rbm.check, [rows], [])]):

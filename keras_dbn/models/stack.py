@@ -9,6 +9,7 @@ import tensorflow as tf
 from keras_dbn.layers import RBMLayer, generation
 from keras_dbn.layers.gaps import fill_gaps
 from keras_dbn.layers.rbm import shaped_like
+from keras_dbn.training.arguments import dense
 
 
 class Stack(keras.Model):
@@ -28,7 +29,7 @@ class Stack(keras.Model):
 
     def call(self, inputs: Any) -> tf.Tensor:
         for rbm in self.rbms:
-            inputs = rbm(inputs)
+            inputs = rbm(dense(inputs))
         return inputs
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
@@ -70,5 +71,6 @@ class Stack(keras.Model):
         """Checks an array before a graph, which cannot, runs on it."""
         if hasattr(x, "__array__"):
             if not self.built:
-                self.build((None, *np.shape(x)[1:]))
+                with self.distribute_strategy.scope():
+                    self.build((None, *np.shape(x)[1:]))
             self.rbms[0].check(x)

@@ -1,11 +1,10 @@
 """Copying a stack's weights into stock Keras layers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.layers import RBMLayer
@@ -65,42 +64,6 @@ def compile_and_build(model: keras.Model, optimizer: Any, loss: Any, **options: 
     model.compile(optimizer, loss, **options)
     if not model.optimizer.built:
         model.optimizer.build(model.trainable_variables)
-
-
-def ignore_missing_targets(model: keras.Model) -> None:
-    """Replaces a NaN target by the prediction, which gives it no gradient."""
-
-    def fill(y: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:
-        y = tf.reshape(tf.cast(y, predicted.dtype), tf.shape(predicted))
-        return tf.where(tf.math.is_nan(y), tf.stop_gradient(predicted), y)
-
-    _prepare_targets(model, fill)
-
-
-def accept_either_label_form(model: keras.Model, num_classes: int) -> None:
-    """Gives the loss class numbers or one-hot rows, whichever it needs, from either."""
-
-    def convert(y: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:
-        loss = model.loss if isinstance(model.loss, str) else getattr(model.loss, "name", "")
-        loss = loss or getattr(model.loss, "__name__", "")
-        is_one_hot = y.shape.rank == 2 and y.shape[1] == num_classes
-        if "sparse" in loss.lower():
-            return tf.argmax(y, axis=1) if is_one_hot else y
-        return y if is_one_hot else tf.one_hot(tf.cast(tf.reshape(y, [-1]), tf.int32), num_classes)
-
-    _prepare_targets(model, convert)
-
-
-def _prepare_targets(model: keras.Model, prepare: Callable) -> None:
-    """Puts `prepare` before the loss of this one model, whose class and file stay stock."""
-    stock = model.compute_loss
-
-    def compute_loss(
-        x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, **kwargs: Any
-    ) -> Any:
-        return stock(x, prepare(tf.convert_to_tensor(y), y_pred), y_pred, sample_weight, **kwargs)
-
-    vars(model)["compute_loss"] = compute_loss
 
 
 def _dense(

@@ -15,8 +15,8 @@ DEFAULT_BATCH_SIZE = 32
 def as_dataset_rows(x: Any, batch_size: int | None) -> Rows | None:
     """Returns a data set as dense batches, or None if `x` is not a data set.
 
-    A data set is taken to be batched already, unless its elements are vectors, or `batch_size` is
-    given and their first axis has another fixed size.
+    A data set is taken to be batched already, unless its elements are vectors, hold a scalar such
+    as a label, or have a first axis of a fixed size other than a given `batch_size`.
     """
     if isinstance(x, Rows):
         return x if x.is_dataset else None
@@ -24,24 +24,18 @@ def as_dataset_rows(x: Any, batch_size: int | None) -> Rows | None:
         return None
     specs = tf.nest.flatten(x.element_spec)
     if any(isinstance(spec, tf.SparseTensorSpec) for spec in specs):
-        x = x.map(lambda *parts: map_present(_dense, parts))
-    if shape := specs[0].shape:
-        unbatched = shape.rank < 2 or (batch_size and shape[0] not in (None, batch_size))
-        if unbatched and (shape.rank == 0 or shape[0] is not None):
-            x = x.batch(batch_size or DEFAULT_BATCH_SIZE)
-    return Rows(x)
+        x = x.map(lambda *parts: map_present(dense, parts))
+    shape = specs[0].shape
+    is_row = any(spec.shape.rank == 0 for spec in specs)
+    if shape.rank and shape[0] is not None:
+        is_row |= shape.rank == 1 or batch_size not in (None, shape[0])
+    return Rows(x.batch(batch_size or DEFAULT_BATCH_SIZE) if is_row else x)
 
 
-def as_columns(x: Any, y: Any = None, sample_weight: Any = None, class_weight: Any = None) -> tuple:
+def as_columns(x: Any, y: Any = None, sample_weight: Any = None) -> tuple:
     """Returns (x, y, sample_weight) as `Rows` of one length, or as structures of them."""
     if x is None:
         raise InputError("There is no data: `x` is None.")
-    if class_weight is not None:
-        if sample_weight is not None or y is None:
-            raise InputError("`class_weight` needs `y`, and cannot be given with `sample_weight`.")
-        labels = np.asarray(y).reshape(len(y), -1)
-        labels = labels.argmax(axis=1) if labels.shape[1] > 1 else labels[:, 0]
-        sample_weight = np.float32([class_weight.get(label, 1) for label in labels.tolist()])
     data = tuple(map(_as_rows, (x, y, sample_weight)))
     lengths = {
         name: [len(rows) for rows in tf.nest.flatten(part)]
@@ -54,6 +48,16 @@ def as_columns(x: Any, y: Any = None, sample_weight: Any = None, class_weight: A
     if not lengths["x"][0]:
         raise InputError("The data is empty: x has no rows.")
     return data
+
+
+def weighted_by_class(data: tuple, class_weight: dict[int, float]) -> tuple:
+    """Gives each row its class's weight, which is 1 for a class that is not listed."""
+    x, y, sample_weight = data
+    if sample_weight is not None or not isinstance(y, Rows):
+        raise InputError("`class_weight` needs one `y`, and cannot be given with `sample_weight`.")
+    labels = y.read().reshape(len(y), -1)
+    labels = labels.argmax(axis=1) if labels.shape[1] > 1 else labels[:, 0].round()
+    return x, y, Rows(np.array([class_weight.get(label, 1) for label in labels.tolist()], "f4"))
 
 
 def rows_of(x: Any, batch_size: int | None) -> Rows:
@@ -98,5 +102,6 @@ def _as_rows(part: Any) -> Any:
     return Rows.of(part)
 
 
-def _dense(values: Any) -> tf.Tensor:
+def dense(values: Any) -> Any:
+    """Returns a sparse tensor as a dense one, and anything else as it is."""
     return tf.sparse.to_dense(values) if isinstance(values, tf.SparseTensor) else values

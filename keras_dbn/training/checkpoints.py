@@ -1,9 +1,10 @@
 """Checkpoints from which a fit goes on exactly as if it had not stopped."""
 
+import collections
+import contextlib
 import json
 import logging
-import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ import numpy as np
 
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
-from keras_dbn.training.loop import build_for, fit
-from keras_dbn.training.workers import is_chief
+from keras_dbn.training.identity import describe_data, describe_settings
+from keras_dbn.training.loop import agreed_seed, build_for, fit
+from keras_dbn.training.workers import is_chief, sum_over_replicas
 
 FORMAT = 1
 _KEPT = 2  # The one before the newest is there in case the newest is damaged.
@@ -30,22 +32,34 @@ def fit_resumably(
     *,
     folder: Path | None,
     callbacks: Sequence[keras.callbacks.Callback],
+    basis: str | None = None,
     **arguments: Any,
 ) -> keras.callbacks.History:
-    """Runs `fit` with a checkpoint in `folder` after each epoch, from the newest one there."""
+    """Runs `fit` with a checkpoint in `folder` after each epoch, from the newest one there.
+
+    Checkpoints of other data or settings are refused, but `epochs` may be raised. A data set starts
+    again at its beginning, so it resumes bit for bit only if every epoch yields the same batches.
+
+    `basis` stands for the weights from which `x` was computed. The data is then not compared, and
+    training starts afresh if the checkpoints have another basis.
+    """
     if folder is None:
         return fit(model, x, y, callbacks=callbacks, **arguments)
     build_for(model, x, y, arguments.get("batch_size"))
-    checkpoint = _Checkpoint(folder, model, callbacks)
-    if checkpoint.finished(arguments["epochs"]):
+    run = {"the format": str(FORMAT)} | describe_settings(model, arguments)
+    if basis is None:
+        run |= describe_data(x, y, arguments)
+    seed, epochs = agreed_seed(model, arguments.pop("seed", None)), arguments.get("epochs", 1)
+    checkpoint = _Checkpoint(Path(folder), callbacks, {"run": run, "basis": basis, "seed": seed})
+    checkpoint.set_model(model)
+    state = checkpoint.restore(epochs)
+    if state["ended"]:
         history = keras.callbacks.History()
         history.set_model(model)
-        history.epoch, history.history = list(range(checkpoint.epoch)), checkpoint.history
-        return history
-    history = fit(
-        model, x, y, callbacks=[*callbacks, checkpoint], initial_epoch=checkpoint.epoch, **arguments
-    )
-    history.epoch, history.history = list(range(checkpoint.epoch)), checkpoint.history
+    else:
+        arguments |= {"initial_epoch": state["epoch"], "seed": state["seed"]}
+        history = fit(model, x, y, callbacks=[*callbacks, checkpoint], **arguments)
+    history.epoch, history.history = list(range(state["epoch"])), state["history"]
     return history
 
 
@@ -56,89 +70,130 @@ class _Checkpoint(keras.callbacks.Callback):
     carry checksums and are read without pickle.
     """
 
-    def __init__(self, folder: Path, model: keras.Model, others: Sequence[Any]) -> None:
+    def __init__(self, folder: Path, others: Sequence[Any], identity: dict[str, Any]) -> None:
         super().__init__()
-        self._folder, self._others = folder, others
-        self._variables = [*model.weights, *model.optimizer.variables]
-        self.epoch, self._stopped, self._ended = 0, False, False
-        self.history: dict[str, list[float]] = {}
-        self._saved_callbacks: list[dict[str, Any]] = []
-        if is_chief(model.distribute_strategy):
-            folder.mkdir(parents=True, exist_ok=True)
-        for path in reversed(self._files()):
-            try:
-                with np.load(path) as archive:
-                    arrays = dict(archive)
-                state = json.loads(arrays.pop("state").item())
-            except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile) as error:
-                _log.warning(
-                    f"{path} is damaged ({error}). Going back to the checkpoint before it."
-                )
-            else:
-                with model.distribute_strategy.scope():
-                    self._restore(path, state, arrays)
-                break
+        self._folder = folder
+        self._state: dict[str, Any] = identity | {"epoch": 0, "stopped": False, "ended": False}
+        self._state |= {"history": {}, "callbacks": {}}
+        self._best_weights: dict[str, list[np.ndarray]] = collections.defaultdict(list)
+        # Named by class, so that each finds its state though others are added or left out.
+        classes = [type(other).__name__ for other in others]
+        self._others = {
+            f"{name}_{classes[:position].count(name)}": others[position]
+            for position, name in enumerate(classes)
+        }
 
-    def finished(self, epochs: int) -> bool:
-        return self._ended and (self._stopped or self.epoch >= epochs)
+    def restore(self, epochs: int) -> dict[str, Any]:
+        """Loads the checkpoint to go on from, and returns the state, which stays up to date."""
+        strategy = self.model.distribute_strategy
+        if is_chief(strategy):
+            with self._writing():
+                self._folder.mkdir(parents=True, exist_ok=True)
+        sum_over_replicas(strategy, 0)  # Waits until the chief has written all that it will.
+        for path, state, arrays in self._sound_files():
+            self._refuse_another_run(path, state, epochs)
+            if state["basis"] != self._state["basis"]:
+                _log.warning(f"The layers under {path} have changed. Training this one afresh.")
+                break
+            # The end of a fit may swap in other weights, so a longer one starts before it.
+            if not state["ended"] or state["stopped"] or state["epoch"] == epochs:
+                with strategy.scope():
+                    self._load(state, arrays)
+                break
+        epoch = self._state["epoch"]
+        if sum_over_replicas(strategy, epoch) != epoch * strategy.num_replicas_in_sync:
+            raise InputError(
+                f"The workers found different checkpoints in {self._folder}. Put it on a file "
+                "system that they share."
+            )
+        return self._state
 
     def on_train_begin(self, logs: dict | None = None) -> None:
-        for callback, state in zip(self._others, self._saved_callbacks, strict=False):
-            if state.pop("class") == type(callback).__name__:
-                vars(callback).update(state)
-        self.model.stop_training = self._stopped
+        for name, callback in self._others.items():
+            vars(callback).update(self._state["callbacks"].get(name, {}))
+            if name in self._best_weights:
+                callback.best_weights = self._best_weights[name]
+        self.model.stop_training = self._state["stopped"]
 
     def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
         for name, value in (logs or {}).items():
-            self.history.setdefault(name, []).append(np.asarray(value).tolist())
-        self.epoch, self._stopped = epoch + 1, bool(self.model.stop_training)
-        self._write(ended=False)
+            self._state["history"].setdefault(name, []).append(np.asarray(value).tolist())
+        self._state.update(epoch=epoch + 1, stopped=bool(self.model.stop_training))
+        self._write()
 
     def on_train_end(self, logs: dict | None = None) -> None:
-        self._write(ended=True)
+        self._state["ended"] = True
+        self._write()
+
+    def _variables(self) -> list[keras.Variable]:
+        return [*self.model.variables, *self.model.optimizer.variables]
 
     def _files(self) -> list[Path]:
         return sorted(self._folder.glob("epoch_*.npz"))
 
-    def _write(self, ended: bool) -> None:
+    def _sound_files(self) -> Iterator[tuple[Path, dict[str, Any], dict[str, np.ndarray]]]:
+        """Yields the checkpoints that can be read, newest first."""
+        for path in reversed(self._files()):
+            try:
+                with path.open("rb") as file:
+                    arrays = dict(np.load(file))
+                saved = json.loads(arrays.pop("state").item())
+                state = {name: saved[name] for name in self._state}
+            except Exception as error:  # Damaged archives raise errors of many classes.
+                _log.warning(
+                    f"{path} is damaged ({error}). Going back to the checkpoint before it."
+                )
+            else:
+                yield path, state, arrays
+
+    def _refuse_another_run(self, path: Path, state: dict[str, Any], epochs: int) -> None:
+        differences = [
+            f"{name} was {state['run'][name]}, and is now {value}"
+            for name, value in self._state["run"].items()
+            if state["run"].get(name, value) != value
+        ]
+        if state["epoch"] > epochs:
+            differences.append(f"it has had {state['epoch']} epochs, and `epochs` is now {epochs}")
+        if differences:
+            raise InputError(
+                f"{path} belongs to another run: {'; '.join(differences)}. Go back to what it had, "
+                "or use another checkpoint folder."
+            )
+
+    def _load(self, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        for number, variable in enumerate(self._variables()):
+            variable.assign(arrays.pop(f"variable.{number}"))
+        for name, weight in arrays.items():
+            self._best_weights[name.split(".")[0]].append(weight)
+        self._state.update(state)
+
+    def _write(self) -> None:
         if not is_chief(self.model.distribute_strategy):
             return
-        arrays = {f"variable_{i}": variable.numpy() for i, variable in enumerate(self._variables)}
-        callbacks = []
-        for number, callback in enumerate(self._others):
-            own = {name: vars(callback)[name] for name in _CALLBACK_STATE if name in vars(callback)}
-            own = {name: np.asarray(value).tolist() for name, value in own.items()}
-            callbacks.append({"class": type(callback).__name__, **own})
-            for i, weight in enumerate(getattr(callback, "best_weights", None) or ()):
-                arrays[f"best_{number}_{i}"] = weight
-        state = {
-            "format": FORMAT,
-            "epoch": self.epoch,
-            "stopped": self._stopped,
-            "ended": ended,
-            "history": self.history,
-            "callbacks": callbacks,
-        }
-        path = self._folder / f"epoch_{self.epoch:06}{'_final' * ended}.npz"
-        with written_whole(path) as scratch:
-            np.savez(scratch, state=json.dumps(state), **arrays)
-        sound = [file for file in self._files() if file <= path]
-        for stale in {*self._folder.glob(".partial-*"), *self._files()} - {*sound[-_KEPT:]}:
-            stale.unlink()
+        if not all(np.isfinite(weight.numpy()).all() for weight in self.model.trainable_weights):
+            return  # The last good state stays.
+        arrays = {f"variable.{i}": variable.numpy() for i, variable in enumerate(self._variables())}
+        for name, callback in self._others.items():
+            kept = [key for key in _CALLBACK_STATE if key in vars(callback)]
+            own = {key: np.asarray(vars(callback)[key]).tolist() for key in kept}
+            self._state["callbacks"][name] = own
+            for number, weight in enumerate(getattr(callback, "best_weights", None) or ()):
+                arrays[f"{name}.{number}"] = weight
+        suffix = "_final" if self._state["ended"] else ""
+        path = self._folder / f"epoch_{self._state['epoch']:06}{suffix}.npz"
+        with self._writing():
+            with written_whole(path) as scratch:
+                np.savez(scratch, state=json.dumps(self._state), **arrays)
+            sound = [file for file in self._files() if file <= path]
+            for stale in {*self._folder.glob(".partial-*"), *self._files()} - {*sound[-_KEPT:]}:
+                stale.unlink()
 
-    def _restore(self, path: Path, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-        saved = [value for name, value in arrays.items() if name.startswith("variable_")]
-        shapes = [[tuple(each.shape) for each in group] for group in (saved, self._variables)]
-        if state["format"] != FORMAT or shapes[0] != shapes[1]:
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
             raise InputError(
-                f"{path} belongs to another model or optimizer: it holds weights of the shapes "
-                f"{shapes[0]}, not {shapes[1]}. Use another checkpoint folder."
-            )
-        for variable, value in zip(self._variables, saved, strict=True):
-            variable.assign(value)
-        self.epoch, self.history = state["epoch"], state["history"]
-        self._stopped, self._ended = state["stopped"], state["ended"]
-        self._saved_callbacks = state["callbacks"]
-        for number, own in enumerate(self._saved_callbacks):
-            if best := [v for name, v in arrays.items() if name.startswith(f"best_{number}_")]:
-                own["best_weights"] = best
+                f"Cannot write a checkpoint in {self._folder}: {error.strerror or error}. It must "
+                "be a writable folder on a disk with free space. Earlier checkpoints are kept."
+            ) from error

@@ -143,26 +143,33 @@ class ArrayFeed(Feed):
 
 
 class DatasetFeed(Feed):
-    """A `tf.data.Dataset`, in its own order and with the size of its first batch."""
+    """A `tf.data.Dataset` in its own order, by default with the size of its first batch."""
 
     def __init__(
-        self, rows: Rows, steps: int | None, inspect: Inspect | None, block_steps: int | None
+        self,
+        rows: Rows,
+        batch_size: int | None,
+        steps: int | None,
+        inspect: Inspect | None,
+        block_steps: int | None,
     ) -> None:
         super().__init__(inspect, block_steps)
         self.columns, self._limit = [rows], steps
         first = next(iter(rows.source), None)
         if first is None:
             raise InputError("The data set is empty.")
-        self._first = keras.utils.unpack_x_y_sample_weight(first)
-        self.batch_size = len(tf.nest.flatten(first)[0])
+        self._first, own_size = self._unpack(first), len(tf.nest.flatten(first)[0])
+        self.batch_size = batch_size or own_size
         length = int(rows.source.cardinality())
         if length == tf.data.INFINITE_CARDINALITY and steps is None:
             raise InputError(
                 "The data set never ends. Give `steps_per_epoch` or `validation_steps`."
             )
-        self.steps = steps or (length if length > 0 else None)
+        if length == 1:  # Then all the rows are known, and a larger batch is cut down to them.
+            self.batch_size = min(self.batch_size, own_size)
+        self.steps = steps or (length if length > 0 and self.batch_size == own_size else None)
         batch_bytes = sum(np.asarray(part).nbytes for part in tf.nest.flatten(first))
-        self._size = self._rows_per_block(max(1, batch_bytes // self.batch_size))
+        self._size = self._rows_per_block(max(1, batch_bytes // own_size))
         sizes = [self._size]
         if steps is not None:  # Blocks must end where epochs do.
             whole, rest = divmod(steps * self.batch_size, self._size)
@@ -183,7 +190,12 @@ class DatasetFeed(Feed):
                 raise InputError("The data set was empty on a second pass. It must be repeatable.")
         elements = itertools.chain([first], self._iterator)
         for element in itertools.islice(elements, self._blocks_per_epoch):
-            yield self._streamed_block(keras.utils.unpack_x_y_sample_weight(element), self._size)
+            yield self._streamed_block(self._unpack(element), self._size)
+
+    def _unpack(self, element: Any) -> tuple:
+        x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(element)
+        # Labels mean nothing to an RBM, and may be words.
+        return x, None if self._inspect else y, sample_weight
 
 
 def map_present(function: Callable, structure: Any) -> Any:

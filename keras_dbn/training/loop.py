@@ -12,8 +12,9 @@ from keras_dbn import noise
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.training import arguments
 from keras_dbn.training.feeds import ArrayFeed, DatasetFeed, Feed
-from keras_dbn.training.rows import BLOCK_BYTES
-from keras_dbn.training.steps import Cooperative, Steps, transformed
+from keras_dbn.training.rows import BLOCK_BYTES, Rows
+from keras_dbn.training.steps import Cooperative, Steps, batches_done, transformed
+from keras_dbn.training.workers import is_chief, sum_over_replicas, writes_files
 
 
 def fit(
@@ -36,6 +37,7 @@ def fit(
     validation_freq: int | Sequence[int] = 1,
     *,
     seed: int | None = None,
+    jit_compile: bool = True,
 ) -> keras.callbacks.History:
     """Trains a compiled Keras model as `Model.fit` does, many steps to each compiled call.
 
@@ -46,16 +48,33 @@ def fit(
     - The rows of a short last batch weigh as much as the others, and no more.
     - Batch callbacks fire once a block: about 8,000 rows, or `steps_per_execution` if that is set.
     - Memory maps and sparse matrices are read a block at a time.
-    - The steps are compiled with XLA unless the model runs eagerly or a layer does not support it.
+    - A data set may be unbatched. Give `batch_size` if its rows are matrices with no label.
+    - The steps are compiled with XLA unless the model runs eagerly, a layer does not support it, or
+      `jit_compile=False` is given here or to `RBMModel.compile`. A stock model on a CPU cannot tell
+      that argument of its `compile` from the default.
+    - Of several workers, only the chief runs `TensorBoard`, `CSVLogger` and `ModelCheckpoint`.
     """
     callbacks = tf.nest.flatten(callbacks or [])
-    _check(model, callbacks, batch_size, epochs, steps_per_epoch)
+    _check(model, callbacks)
+    require_count("epochs", epochs, minimum=0)
+    require_count("initial_epoch", initial_epoch, minimum=0)
+    _require_counts(
+        batch_size=batch_size,
+        steps_per_epoch=steps_per_epoch,
+        validation_steps=validation_steps,
+        validation_batch_size=validation_batch_size,
+        validation_freq=None if isinstance(validation_freq, Sequence) else validation_freq,
+    )
+    if not is_chief(model.distribute_strategy):
+        callbacks = [callback for callback in callbacks if not writes_files(callback)]
     if isinstance(model, Cooperative):
-        x = arguments.rows_of(x, batch_size)
+        x, jit_compile = arguments.rows_of(x, batch_size), jit_compile and model.allows_xla
     if (dataset := arguments.as_dataset_rows(x, batch_size)) is None:
-        data: Any = arguments.as_columns(x, y, sample_weight, class_weight)
+        data: Any = _columns(model, x, y, sample_weight)
         if validation_split and validation_data is None:
             data, validation_data = arguments.split_off_validation(data, validation_split)
+        if class_weight is not None:
+            data = arguments.weighted_by_class(data, class_weight)
     elif validation_split or not (y is None and sample_weight is None and class_weight is None):
         raise InputError(
             "`y`, `sample_weight`, `class_weight` and `validation_split` need arrays. A data set "
@@ -63,14 +82,16 @@ def fit(
         )
     else:
         data = dataset
-    feed = _feed(model, data, batch_size or arguments.DEFAULT_BATCH_SIZE, steps_per_epoch, True)
+    feed = _feed(model, data, batch_size, steps_per_epoch, True)
     _build(model, feed)
-    train, validate = Steps(model, feed, training=True), None
+    if epochs and not model.trainable_weights:
+        raise InputError(f"'{model.name}' has no trainable weights. Set `trainable = True`.")
+    train, validate = Steps(model, feed, training=True, xla=jit_compile), None
     if validation_data is not None:
         validate = _Validation(
             model, validation_data, validation_batch_size, batch_size, validation_steps
         )
-    seed = _agreed_seed(model, seed)
+    seed = agreed_seed(model, seed)
 
     listeners = keras.callbacks.CallbackList(
         callbacks,
@@ -83,7 +104,7 @@ def fit(
     )
     model.stop_training = False
     # Order and noise depend on the update count, so a resumed or a second fit goes on from there.
-    step, logs = int(model.optimizer.iterations), {}
+    step, logs = batches_done(model.optimizer), {}
     listeners.on_train_begin()
     for epoch in range(initial_epoch, epochs):
         if model.stop_training:
@@ -109,8 +130,18 @@ def fit(
 
 def build_for(model: keras.Model, x: Any, y: Any, batch_size: int | None) -> None:
     """Makes all the weights that `fit` would, without training."""
+    _check(model, [])
     data = arguments.as_dataset_rows(x, batch_size)
-    _build(model, _feed(model, arguments.as_columns(x, y) if data is None else data, 1, 1, True))
+    _build(model, _feed(model, _columns(model, x, y) if data is None else data, None, 1, True))
+
+
+def agreed_seed(model: keras.Model, seed: int | None) -> int:
+    """Returns `seed`, or without one, a seed that is the same on every worker."""
+    if seed is not None:
+        return require_count("seed", seed, minimum=0)
+    if isinstance(model, Cooperative):
+        return model.shuffle_seed()
+    return sum_over_replicas(model.distribute_strategy, noise.resolve_seed(None))
 
 
 class _Validation:
@@ -126,16 +157,16 @@ class _Validation:
     ) -> None:
         usual_size = batch_size or training_batch_size
         if (rows := arguments.as_dataset_rows(data, usual_size)) is not None:
-            self._feed = _feed(model, rows, 0, steps, False)
+            self._feed = _feed(model, rows, batch_size, steps, False)
         else:
             # `Model.fit` reads a list as (x, y) too.
             parts = data if isinstance(data, tuple | list) and len(data) <= 3 else (data,)
-            columns = arguments.as_columns(*parts)
+            columns = _columns(model, *parts)
             if batch_size is None and steps is None:
                 first = tf.nest.flatten(columns)[0]
                 usual_size = min(1024, max(1, BLOCK_BYTES // 16 // first.row_bytes))
-            size = usual_size or arguments.DEFAULT_BATCH_SIZE
-            self._feed = _feed(model, columns, size, steps, False)
+            self._feed = _feed(model, columns, usual_size, steps, False)
+        # It runs too seldom to repay XLA's compile time.
         self._steps = Steps(model, self._feed, training=False)
         next(self._feed.blocks(0, None))  # So that bad rows are refused before any training.
 
@@ -151,31 +182,42 @@ class _Validation:
         return {f"val_{name}": value for name, value in logs.items()}
 
 
-def _check(
-    model: keras.Model, callbacks: list, batch_size: int | None, epochs: int, steps: int | None
-) -> None:
-    if not getattr(model, "compiled", False):
-        raise InputError("Call `model.compile()` before `fit`.")
-    require_count("epochs", epochs, minimum=0)
-    for name, value in (("batch_size", batch_size), ("steps_per_epoch", steps)):
-        if value is not None:
-            require_count(name, value)
+def _require_counts(**counts: Any) -> None:
+    for name, count in counts.items():
+        if count is not None:
+            require_count(name, count)
+
+
+def _check(model: keras.Model, callbacks: list) -> None:
+    if not getattr(model, "compiled", False) or model.optimizer is None:
+        raise InputError("Call `model.compile()`, with an optimizer, before `fit`.")
     if any(isinstance(callback, keras.callbacks.BackupAndRestore) for callback in callbacks):
         raise InputError(
             "This loop cannot honour BackupAndRestore. Use DBNPretrainer.fit(checkpoint_dir=...)."
         )
 
 
-def _feed(model: keras.Model, data: Any, size: int, steps: int | None, training: bool) -> Feed:
+def _columns(model: keras.Model, x: Any, y: Any = None, sample_weight: Any = None) -> tuple:
+    """Returns checked arrays. A model may vet its labels with a `check_labels` function."""
+    if isinstance(model, Cooperative):  # Labels mean nothing to an RBM, and may be words.
+        return arguments.as_columns(x, None, sample_weight)
+    x, y, sample_weight = arguments.as_columns(x, y, sample_weight)
+    if hasattr(model, "check_labels") and isinstance(y, Rows) and y.transform is None:
+        for labels in y.raw_chunks():
+            model.check_labels(labels)
+    return x, y, sample_weight
+
+
+def _feed(
+    model: keras.Model, data: Any, size: int | None, steps: int | None, training: bool
+) -> Feed:
     inspect = None
     if isinstance(model, Cooperative):
         inspect = functools.partial(model.inspect, training=training)
     block_steps = model.steps_per_execution if model.steps_per_execution > 1 else None
     if isinstance(data, tuple):
-        # Labels mean nothing to an RBM, and may be words.
-        data = (data[0], None, data[2]) if inspect else data
-        return ArrayFeed(data, size, steps, inspect, block_steps)
-    return DatasetFeed(data, steps, inspect, block_steps)
+        return ArrayFeed(data, size or arguments.DEFAULT_BATCH_SIZE, steps, inspect, block_steps)
+    return DatasetFeed(data, size, steps, inspect, block_steps)
 
 
 def _build(model: keras.Model, feed: Feed) -> None:
@@ -190,18 +232,5 @@ def _build(model: keras.Model, feed: Feed) -> None:
         model._symbolic_build(data_batch=keras.utils.pack_x_y_sample_weight(*batch))
 
 
-def _agreed_seed(model: keras.Model, seed: int | None) -> int:
-    """Returns a seed that is the same on every worker."""
-    if seed is None and isinstance(model, Cooperative):
-        return model.shuffle_seed()
-    strategy = model.distribute_strategy
-    if seed is None and strategy.num_replicas_in_sync > 1:
-        own = strategy.experimental_distribute_values_from_function(
-            lambda _: tf.constant(noise.resolve_seed(None), tf.int64)
-        )
-        return int(strategy.reduce("sum", own, axis=None))
-    return require_count("seed", noise.resolve_seed(seed), minimum=0)
-
-
 def _is_due(epoch: int, frequency: int | Sequence[int]) -> bool:
-    return epoch % frequency == 0 if isinstance(frequency, int) else epoch in frequency
+    return epoch in frequency if isinstance(frequency, Sequence) else epoch % frequency == 0

@@ -6,6 +6,7 @@ import mmap
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import keras
 import numpy as np
 import scipy.sparse
 import tensorflow as tf
@@ -44,7 +45,11 @@ class Rows:
             return cls(data)
         if scipy.sparse.issparse(data):
             return cls(data.tocsr())
-        values = data if isinstance(data, np.ndarray) else np.asarray(data)
+        try:
+            # NumPy would read a `PyDataset`'s batches as rows.
+            values = np.asanyarray(None if isinstance(data, keras.utils.PyDataset) else data)
+        except ValueError as error:
+            raise InputError(f"Expected rows of one length, but: {error}") from error
         if not values.ndim:
             raise InputError(
                 "Expected an array, a sparse matrix or a tf.data.Dataset, but got "
@@ -55,7 +60,8 @@ class Rows:
                 values = np.asarray(data.astype("float64"))
             except (AttributeError, TypeError, ValueError) as error:
                 raise InputError(f"Expected numbers, but: {error}") from error
-        return cls(values)
+        # A masked cell is a gap.
+        return cls(values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values)
 
     def __len__(self) -> int:
         return self.source.shape[0] if self.index is None else len(self.index)
@@ -83,7 +89,7 @@ class Rows:
     def then(self, transform: Transform, has_gaps: bool = False) -> "Rows":
         """Returns the same rows with one more transform."""
         first = self.transform
-        both = transform if first is None else lambda x, key: transform(first(x, key), key)
+        both = transform if first is None else _InTurn(first, transform)
         return dataclasses.replace(self, transform=both, has_gaps=has_gaps)
 
     def read(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
@@ -91,8 +97,9 @@ class Rows:
         values = self.source[rows if self.index is None else self.index[rows]]
         if scipy.sparse.issparse(values):
             return values.toarray()
+        copy = True if self.on_disk and np.may_share_memory(values, self.source) else None
+        values = np.array(values, values.dtype.newbyteorder("="), copy=copy)
         if self.on_disk:
-            values = np.array(values)
             _release_pages(self.source)
         return values
 
@@ -107,16 +114,35 @@ class Rows:
             for first in self.source.rebatch(count):
                 return self.transformed(tf.nest.flatten(first)[0])
             raise InputError("The data set is empty.")
+        return self.transformed(self.raw_sample(count))
+
+    def raw_sample(self, count: int) -> np.ndarray:
+        """Returns up to `count` evenly spaced rows of an array, not transformed."""
         spaced = np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(int)
         # A few at a time, because each row of a memory map brings its neighbours in with it.
-        parts = np.array_split(spaced, math.ceil(len(spaced) / 64))
-        return self.transformed(np.concatenate([self.read(part) for part in parts]))
+        parts = np.array_split(spaced, math.ceil(len(spaced) / 16) if self.on_disk else 1)
+        return np.concatenate([self.read(part) for part in parts])
 
     def chunks(self) -> Iterator[tf.Tensor]:
         """Yields all the transformed rows of an array, a bounded number at a time."""
+        return map(self.transformed, self.raw_chunks())
+
+    def raw_chunks(self) -> Iterator[np.ndarray]:
+        """Yields what `chunks` does, not transformed."""
         size = min(4096, max(1, BLOCK_BYTES // self.row_bytes))
         for start in range(0, len(self), size):
-            yield self.transformed(self.read(slice(start, start + size)))
+            yield self.read(slice(start, start + size))
+
+
+@dataclasses.dataclass(frozen=True)
+class _InTurn:
+    """Two transforms. Unlike a closure it equals its twin, so a second fit compiles nothing."""
+
+    first: Transform
+    second: Transform
+
+    def __call__(self, values: tf.Tensor, key: noise.Key) -> tf.Tensor:
+        return self.second(self.first(values, key), key)
 
 
 def _release_pages(array: np.memmap) -> None:

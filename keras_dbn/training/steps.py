@@ -4,6 +4,7 @@ import abc
 import contextlib
 import functools
 import itertools
+import math
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -14,14 +15,17 @@ import tensorflow as tf
 
 from keras_dbn import noise
 from keras_dbn.compiled import compiled_once, store_of
+from keras_dbn.errors import InputError
 from keras_dbn.training.feeds import PADDING, Block, Feed, map_present
-from keras_dbn.training.tracing import keyed_dropout, layers_of, scaled_gradients
+from keras_dbn.training.tracing import adjusted_gradients, keyed_dropout, layers_of
 
-_MOST_LOGS = 16  # Of those that a custom step returns besides its metrics.
+_MOST_LOGS = 128  # Numbers that a custom step may return besides its metrics.
 
 
 class Cooperative(abc.ABC):
     """A model that lets the loop check its inputs, and for which a row of weight 0 is absent."""
+
+    allows_xla = True
 
     @abc.abstractmethod
     def inspect(self, x: np.ndarray, training: bool) -> bool:
@@ -39,12 +43,12 @@ class Cooperative(abc.ABC):
 class Steps:
     """A model's `train_step` or `test_step`, compiled for the blocks of one feed."""
 
-    def __init__(self, model: keras.Model, feed: Feed, training: bool) -> None:
+    def __init__(self, model: keras.Model, feed: Feed, training: bool, xla: bool = False) -> None:
         self._model, self._feed, self._training = model, feed, training
         self._pads = isinstance(model, Cooperative)
         self._replicas = model.distribute_strategy.num_replicas_in_sync
-        # Validation runs too seldom to repay compiling; across replicas the optimizer cannot be.
-        self._xla = training and self._replicas == 1
+        # Across replicas, the optimizer cannot be compiled.
+        self._xla = xla and self._replicas == 1
         self._xla &= all(layer.supports_jit for layer in layers_of(model))
         self._transforms = tuple(column.transform for column in feed.columns)
 
@@ -68,7 +72,7 @@ class Steps:
             name = (self._training, block.has_gaps, share, self._transforms)
             function = functools.partial(_run_block, model, *name)
             if not model.run_eagerly:
-                function = compiled_once(model, name, function, self._xla)  # type: ignore[assignment]
+                function = compiled_once(model, (*name, self._xla), function, self._xla)  # type: ignore[assignment]
             counters = np.int64([seed, step + done, steps, fresh and not done])
             logs = function(block.data, tf.constant(order), tf.constant(counters))
             done += steps
@@ -86,6 +90,13 @@ class Steps:
             yield block.order, whole, 1
         if rest:  # Padding would enter a stock model's metrics and batch statistics.
             yield block.order[whole : whole + 1, :rest], 1, rest / size
+
+
+def batches_done(optimizer: keras.Optimizer) -> int:
+    """Returns the number of batches that an optimizer has seen."""
+    # With gradient accumulation `iterations` counts updates, and the first variable counts batches.
+    accumulates = optimizer.gradient_accumulation_steps
+    return int((optimizer.variables[0] if accumulates else optimizer.iterations).numpy())
 
 
 def transformed(data: Any, transforms: tuple, key: noise.Key) -> Any:
@@ -107,7 +118,8 @@ def _run_block(
     seed, first_step, steps, fresh = tf.unstack(counters)
     strategy = model.distribute_strategy
     replicas = strategy.num_replicas_in_sync
-    returned: dict[str, bool] = {}  # Each name in the logs, and whether a metric holds its value.
+    cooperative = isinstance(model, Cooperative)
+    shapes: dict[str, Any] = {}  # Of each value in the logs; None where a metric holds it.
 
     # Replicas are traced in turn, each in a thread of its own.
     current = threading.local()
@@ -116,21 +128,29 @@ def _run_block(
         if replicas > 1:
             replica = tf.distribute.get_replica_context().replica_id_in_sync_group
             key = noise.fold(key, replica)
-            # Where a batch does not divide, each replica takes all of it and the mean is the same.
+            # A training batch that does not divide goes whole to each replica, for the same mean.
             if rows.shape[0] % replicas == 0:
                 rows = tf.gather(tf.reshape(rows, (replicas, -1)), replica)
+            elif not training:
+                rows = rows[replica::replicas]
         current.keys = (noise.fold(key, use) for use in itertools.count(1))
         batch = map_present(lambda values: tf.gather(values, tf.maximum(rows, 0)), data)
         x, y, weights = transformed(batch, transforms, noise.fold(key, 0))
-        if isinstance(model, Cooperative):
-            present = tf.cast(rows != PADDING, tf.float32)
-            weights = present if weights is None else present * tf.cast(weights, tf.float32)
+        if cooperative:
+            given = 1 if weights is None else tf.reshape(tf.cast(weights, tf.float32), [-1])
+            weights = tf.cast(rows != PADDING, tf.float32) * given
         step = model.train_step if training else model.test_step
-        logs = step(keras.utils.pack_x_y_sample_weight(x, y, weights))
+        # Keras's packing drops the weights if there is no `y`.
+        logs = step(
+            keras.utils.pack_x_y_sample_weight(x, y) if weights is None else (x, y, weights)
+        )
         tracked = model.get_metrics_result()
-        returned.update({name: name in tracked for name in logs})
-        loose = [tf.cast(logs[name], tf.float32) for name in logs if name not in tracked]
-        return tf.pad(loose, [[0, _MOST_LOGS - len(loose)]]) if loose else tf.zeros(_MOST_LOGS)
+        # As in `Model.fit`, a step that logs anything but its metrics is taken at its word.
+        if not cooperative and tracked.keys() != logs.keys():
+            tracked = {}
+        loose = {name: tf.cast(logs[name], tf.float32) for name in logs if name not in tracked}
+        shapes.update({name: loose[name].shape if name in loose else None for name in logs})
+        return _packed(loose)
 
     def advance(index: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         key = noise.fold(noise.key(seed), first_step + tf.cast(index, tf.int64))
@@ -141,11 +161,29 @@ def _run_block(
         tf.cond(fresh > 0, model.reset_metrics, lambda: None)
     with contextlib.ExitStack() as stack:
         stack.enter_context(keyed_dropout(model, lambda: next(current.keys)))
-        stack.enter_context(scaled_gradients(model.optimizer, share))
+        stack.enter_context(adjusted_gradients(model.optimizer, share, replicas))
         if isinstance(model, Cooperative):
             stack.enter_context(model.inspected(has_gaps))
         start, stop = (0, tf.zeros(_MOST_LOGS)), tf.cast(steps, tf.int32)
         _, loose = tf.while_loop(lambda i, _: i < stop, advance, start, parallel_iterations=1)
     with strategy.scope():
-        results, values = model.get_metrics_result(), iter(tf.unstack(loose))
-    return {name: results[name] if tracked else next(values) for name, tracked in returned.items()}
+        results = model.get_metrics_result()
+    for name, shape in shapes.items():
+        if shape is not None:
+            size = math.prod(shape)
+            results[name], loose = tf.reshape(loose[:size], shape), loose[size:]
+    return {name: results[name] for name in shapes}
+
+
+def _packed(logs: dict[str, tf.Tensor]) -> tf.Tensor:
+    """Returns the replicas' mean logs in one vector, whose shape the loop knows beforehand."""
+    if not logs:
+        return tf.zeros(_MOST_LOGS)
+    values = tf.concat([tf.reshape(value, [-1]) for value in logs.values()], 0)
+    if (size := values.shape[0]) is None or size > _MOST_LOGS:
+        raise InputError(
+            f"A step may log up to {_MOST_LOGS} numbers of a fixed shape, which {list(logs)} "
+            "exceed. Keep them in Keras metrics, and return model.get_metrics_result()."
+        )
+    padded = tf.pad(values, [[0, _MOST_LOGS - size]])
+    return tf.distribute.get_replica_context().all_reduce("mean", padded)

@@ -51,14 +51,28 @@ def keyed_dropout(model: keras.Model, next_key: Callable[[], noise.Key]) -> Iter
         yield
 
 
-def scaled_gradients(optimizer: keras.Optimizer, share: float) -> contextlib.AbstractContextManager:
-    """Scales the gradients of a short batch, so that its rows weigh as much as any others."""
-    if share == 1:
+def adjusted_gradients(
+    optimizer: keras.Optimizer, share: float, replicas: int
+) -> contextlib.AbstractContextManager:
+    """Makes the update independent of how the rows are cut into batches and replicas.
+
+    A short batch's gradients are scaled by its `share`, so that its rows weigh as much as others.
+    Keras clips before it adds up the replicas, so where it clips, the first is handed the sum.
+    """
+    clips = optimizer.clipvalue or optimizer.clipnorm or optimizer.global_clipnorm
+    pooled = replicas > 1 and clips
+    if share == 1 and not pooled:
         return contextlib.nullcontext()
     apply = optimizer.apply
 
-    def apply_scaled(gradients: list, variables: list | None = None) -> Any:
-        scaled = [g if g is None else tf.math.scalar_mul(share, g) for g in gradients]
-        return apply(scaled, variables)
+    def adjust(gradient: tf.Tensor) -> tf.Tensor:
+        if pooled:
+            context = tf.distribute.get_replica_context()
+            is_first = tf.cast(context.replica_id_in_sync_group == 0, gradient.dtype)
+            gradient = is_first * context.all_reduce("sum", tf.convert_to_tensor(gradient))
+        return tf.math.scalar_mul(share, gradient)
 
-    return overridden(optimizer, "apply", apply_scaled)
+    def apply_adjusted(grads: list, trainable_variables: list | None = None) -> Any:
+        return apply([g if g is None else adjust(g) for g in grads], trainable_variables)
+
+    return overridden(optimizer, "apply", apply_adjusted)

@@ -1,6 +1,11 @@
-"""Which of a job's processes writes files."""
+"""What the processes of one job must settle between them."""
 
+from typing import Any
+
+import keras
 import tensorflow as tf
+
+_WRITERS = (keras.callbacks.TensorBoard, keras.callbacks.CSVLogger, keras.callbacks.ModelCheckpoint)
 
 
 def is_chief(strategy: tf.distribute.Strategy | None = None) -> bool:
@@ -10,3 +15,18 @@ def is_chief(strategy: tf.distribute.Strategy | None = None) -> bool:
         return True
     first = "chief" if "chief" in resolver.cluster_spec().as_dict() else "worker"
     return (resolver.task_type, resolver.task_id) == (first, 0)
+
+
+def writes_files(callback: Any) -> bool:
+    """Returns whether this is a stock callback that only the chief should run."""
+    return isinstance(callback, _WRITERS)
+
+
+def sum_over_replicas(strategy: tf.distribute.Strategy, value: int) -> int:
+    """Adds this process's value once for each of its replicas. It waits for all the workers."""
+    if strategy.num_replicas_in_sync == 1:
+        return value
+    own = strategy.experimental_distribute_values_from_function(
+        lambda _: tf.constant(value, tf.int64)
+    )
+    return int(strategy.reduce("sum", own, axis=None))

@@ -1,0 +1,80 @@
+"""Letting one stock model take more kinds of target. Its class and its file stay stock."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_dbn.errors import InputError
+
+
+def ignore_missing_targets(model: keras.Model, divisor: Any = 1.0) -> None:
+    """Gives a NaN target no gradient. The loss sees each output and target over its `divisor`."""
+
+    def fill(y: tf.Tensor, predicted: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        y = tf.reshape(tf.cast(y, predicted.dtype), tf.shape(predicted))
+        y = tf.where(tf.math.is_nan(y), tf.stop_gradient(predicted), y)
+        # A cross-entropy finds the logits only on the model's own output.
+        return (y, predicted) if np.all(divisor == 1) else (y / divisor, predicted / divisor)
+
+    _put_before_loss(model, fill)
+
+
+def accept_either_label_form(model: keras.Model, num_classes: int) -> None:
+    """Gives a Keras loss class numbers or one-hot rows, whichever it needs, from either.
+
+    A loss of the user's own gets the labels as they are, as do metrics from a later `compile`.
+    """
+
+    def is_one_hot(y: Any) -> bool:
+        return len(y.shape) == 2 and y.shape[1] == num_classes
+
+    def as_numbers(y: Any) -> Any:
+        return keras.ops.argmax(y, axis=1) if is_one_hot(y) else keras.ops.reshape(y, [-1])
+
+    def convert(y: tf.Tensor, predicted: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        loss = keras.losses.get(tf.nest.flatten(model.loss)[0])
+        if not loss.__module__.startswith("keras."):
+            return y, predicted
+        if "sparse" in getattr(loss, "__name__", type(loss).__name__).lower():
+            return as_numbers(y), predicted
+        if not is_one_hot(y):
+            y = tf.one_hot(tf.cast(as_numbers(y), tf.int32), num_classes)
+        return y, predicted
+
+    # Keras picks the kind of accuracy once, from the first labels that it sees.
+    stock, tracker = model.compute_metrics, model.metrics[0]
+
+    def compute_metrics(x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        return stock(x, as_numbers(y) if model.metrics[0] is tracker else y, y_pred, sample_weight)
+
+    def check_labels(y: np.ndarray) -> None:
+        """Compiled steps cannot refuse a label, so `kd.fit` asks this first."""
+        if y.size != len(y) and not is_one_hot(y):
+            found = f"each has the shape {y.shape[1:]}"
+        elif not is_one_hot(y) and not (known := np.isin(y, np.arange(num_classes))).all():
+            found = f"one is {y[~known][0].item()!r}"
+        else:
+            return
+        raise InputError(
+            f"Labels must be whole numbers from 0 to {num_classes - 1}, or one-hot rows, but "
+            f"{found}. Number them with np.unique(y, return_inverse=True), or use DBNClassifier."
+        )
+
+    _put_before_loss(model, convert)
+    vars(model).update(compute_metrics=compute_metrics, check_labels=check_labels)
+
+
+def _put_before_loss(model: keras.Model, prepare: Callable) -> None:
+    stock = model.compute_loss
+
+    def compute_loss(
+        x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, **kwargs: Any
+    ) -> Any:
+        if y is None:
+            raise InputError(f"The {model.name} needs targets: call fit(x, y).")
+        return stock(x, *prepare(tf.convert_to_tensor(y), y_pred), sample_weight, **kwargs)
+
+    vars(model)["compute_loss"] = compute_loss
