@@ -1,0 +1,57 @@
+"""How strange a row is to a stack that was trained on normal rows."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_dbn.encoding import Encoder
+from keras_dbn.models import DBN
+from keras_dbn.pipeline.visible import encode
+
+
+@dataclasses.dataclass(frozen=True)
+class Alarm:
+    """The error that one normal row in twenty exceeds, and the score above which a row is flagged."""
+
+    usual_error: float
+    threshold: float
+
+    def score(self, dbn: DBN, encoder: Encoder, inputs: dict[str, Any]) -> tf.Tensor:
+        """Returns the error over the usual one, plus what the encoding could not show."""
+        return _error(dbn, encode(encoder, inputs)) / self.usual_error + encoder.novelty(inputs)
+
+
+def calibrate(
+    dbn: DBN, encoder: Encoder, chunks: Sequence[dict], rate: float, held_out: int
+) -> tuple[Alarm, list[str]]:
+    """Sets the threshold so that a new row like those in `chunks` passes it at the given rate."""
+    errors = np.concatenate([_error(dbn, encode(encoder, inputs)) for inputs in chunks])
+    alarm = Alarm(max(float(np.quantile(errors, 0.95)), 1e-6), 0.0)
+    scores = np.concatenate([alarm.score(dbn, encoder, inputs) for inputs in chunks])
+    # A new row is as likely to fall into any of the n + 1 gaps between n sorted scores.
+    threshold = float(np.quantile(scores, 1 - rate, method="weibull"))
+    notes = []
+    if not held_out:
+        notes = ["No rows are held out, so the anomaly threshold is too low for new rows."]
+    elif rate * (held_out + 1) < 1:
+        notes = [
+            f"--false_alarm_rate={rate:g} needs {math.ceil(1 / rate) - 1} validation rows. With "
+            f"{held_out}, expect a rate of {1 / (held_out + 1):.2g}."
+        ]
+    # The margin keeps rounding from flagging every copy of the row on the threshold.
+    return dataclasses.replace(alarm, threshold=threshold * (1 + 1e-4)), notes
+
+
+def _error(dbn: DBN, visible: tf.Tensor) -> tf.Tensor:
+    """Returns the squared reconstruction error over each row's observed units."""
+    bottom = dbn.rbms[0]
+    rows = bottom.as_rows(visible)
+    values, observed = bottom.split_gaps(rows)
+    # Gaps are filled first, or the rest of their row would be reconstructed worse.
+    filled = tf.cond(tf.reduce_all(observed > 0), lambda: rows, lambda: dbn.impute(rows))
+    errors = tf.square((dbn.reconstruct(filled) - values) / bottom.visible.scale)
+    return tf.reduce_sum(errors * observed, axis=1)

@@ -1,0 +1,79 @@
+"""Training from start to end."""
+
+import dataclasses
+import time
+from typing import Any
+
+import keras
+
+from keras_dbn.models import DBN
+from keras_dbn.pipeline import anomalies, networks, spreading, stages
+from keras_dbn.pipeline.fitted import FittedModel
+from keras_dbn.pipeline.problem import Problem
+from keras_dbn.pipeline.stages import Context, Histories
+from keras_dbn.pipeline.visible import input_chunks
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """A fitted model, how training went, and its rivals from `compare_scratch`, by name."""
+
+    fitted: FittedModel
+    histories: Histories
+    seconds: dict[str, float]
+    notes: list[str]
+    rivals: dict[str, FittedModel]
+
+
+def fit(problem: Problem, x: Any, context: Context | None = None) -> Outcome:
+    """Pretrains and fine-tunes. `x` is the raw data from which `problem` was prepared."""
+    context, settings, notes, rivals = context or Context(), problem.settings, [], {}
+    started = time.perf_counter()
+    dbn, histories = stages.pretrain(problem, context)
+    seconds = {"pretrain_seconds": time.perf_counter() - started}
+    if settings.task == "unsupervised":
+        fitted = _fitted(problem, dbn, None)
+        rows = problem.validation if len(problem.validation) else problem.train
+        chunks = list(input_chunks(x, problem.encoder, rows))
+        fitted.alarm, notes = anomalies.calibrate(
+            fitted.dbn, problem.encoder, chunks, settings.false_alarm_rate, len(problem.validation)
+        )
+        return Outcome(fitted, histories, seconds, notes, rivals)
+
+    started = time.perf_counter()
+    taught, notes = spreading.with_spread_labels(problem, dbn)
+    model, more = stages.finetune(taught, dbn, context)
+    histories |= more
+    seconds["finetune_seconds"] = time.perf_counter() - started
+    for name in ("scratch", "relu") if settings.compare_scratch else ():
+        started = time.perf_counter()
+        rival = _without_pretraining(problem, relu=name == "relu")
+        untrained, _ = stages.pretrain(rival, context)
+        rivals[name] = _fitted(
+            rival, untrained, stages.finetune(rival, untrained, context, name)[0]
+        )
+        seconds[f"{name}_seconds"] = time.perf_counter() - started
+    return Outcome(_fitted(problem, dbn, model), histories, seconds, notes, rivals)
+
+
+def _without_pretraining(problem: Problem, relu: bool) -> Problem:
+    types = problem.settings.hidden_types
+    if relu:
+        types = [kind if kind == "gaussian" else "noisy_relu" for kind in types]
+    settings = dataclasses.replace(
+        problem.settings,
+        hidden_types=types,
+        pretrain_epochs=[0] * len(types),
+        initial_weights="random",
+        sampler="cd",
+    )
+    return dataclasses.replace(problem, settings=settings, pretrained=None)
+
+
+def _fitted(problem: Problem, dbn: DBN, trained: keras.Model | None) -> FittedModel:
+    """Copies the weights into float32 models that belong to no distribution strategy."""
+    dbn, model = networks.copy_dbn(dbn, "float32"), None
+    if trained is not None:
+        model = networks.make_network(problem.settings, dbn, problem.targets)
+        model.set_weights(trained.get_weights())
+    return FittedModel(problem.settings.task, problem.encoder, dbn, model, problem.targets)

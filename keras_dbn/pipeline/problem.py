@@ -1,0 +1,160 @@
+"""Raw rows made ready for training: split, encoded, and with every setting chosen."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_dbn.data import split_rows
+from keras_dbn.encoding import Classes, Encoder, Quantities, fit_encoder, infer_task, is_labelled
+from keras_dbn.errors import InputError
+from keras_dbn.pipeline import defaults
+from keras_dbn.pipeline.fitted import FittedModel
+from keras_dbn.pipeline.visible import encoded_rows
+from keras_dbn.training import Rows
+from keras_dbn.unit_types import Bernoulli
+from keras_dbn_settings import Settings
+
+SUPERVISED = ("classify", "regress")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Problem:
+    """What the stages of training share. Row numbers refer to the data that `prepare` got.
+
+    Attributes:
+        visible: All the rows, as visible units.
+        y: Their encoded targets, for a supervised task.
+        train: The rows that pretraining sees.
+        labelled: Those of them that fine-tuning sees.
+        validation: Rows held out of both. There may be none.
+        pretrained: An earlier run, whose encoder and stack are used.
+    """
+
+    settings: Settings
+    encoder: Encoder
+    targets: Any
+    visible: Rows
+    y: Any
+    train: np.ndarray
+    labelled: np.ndarray
+    validation: np.ndarray
+    notes: list[str]
+    pretrained: FittedModel | None = None
+
+
+def choose_task(y: Any, settings: Settings) -> tuple[str, list[str]]:
+    """Returns the task, and a note if it was inferred."""
+    if y is None and (settings.task in SUPERVISED or settings.labeled_rows):
+        flag = f"--task={settings.task}" if settings.task in SUPERVISED else "--labeled_rows"
+        raise InputError(f"{flag} needs labels, but there are none. For a table, give --target.")
+    if settings.task:
+        return settings.task, []
+    if y is None:
+        return "unsupervised", ["There are no labels, so the task is unsupervised (see --target)."]
+    task, note = infer_task(y)
+    return task, [note]
+
+
+def splitter(x: Any, y: Any, settings: Settings) -> Any:
+    """Returns `split_rows` for this data. Only a supervised task lets the labels shape a split."""
+    groups = None
+    if (column := settings.group_column) is not None:
+        if not isinstance(x, pd.DataFrame) or column not in map(str, x.columns):
+            raise InputError(f"--group_column names {column!r}, but the data has no such column.")
+        groups = x.iloc[:, list(map(str, x.columns)).index(column)].to_numpy()
+    return functools.partial(
+        split_rows,
+        x,
+        y if settings.task in SUPERVISED else None,
+        how=settings.split,
+        groups=groups,
+        stratify=settings.task == "classify",
+        seed=settings.seed,
+    )
+
+
+def prepare(
+    x: Any,
+    y: np.ndarray | None,
+    settings: Settings,
+    *,
+    rows: np.ndarray | None = None,
+    pretrained: FittedModel | None = None,
+) -> Problem:
+    """Decides how to train on `x[rows]`, without looking at any other row."""
+    rows = np.arange(x.shape[0]) if rows is None else rows
+    task, notes = choose_task(None if y is None else y[rows], settings)
+    settings = dataclasses.replace(settings, task=task)
+    if settings.labeled_rows and task not in SUPERVISED:
+        raise InputError(f"--labeled_rows is for classify and regress, not for --task={task}.")
+    split = splitter(x, y, settings)
+    encoder = pretrained.encoder if pretrained else _fit_encoder(x, rows, settings)
+    notes += ["The stack and its scaling come from --pretrained."] if pretrained else encoder.notes
+
+    targets, encoded, labelled = None, None, rows
+    if y is not None and task in SUPERVISED:
+        labelled = rows[is_labelled(y[rows])]
+        if settings.labeled_rows:
+            labelled = _choose_labelled(labelled, y, settings)
+        targets = (Classes if task == "classify" else Quantities).fit(y[labelled])
+        if isinstance(targets, Classes) and len(targets.values) < 2:
+            raise InputError(
+                f"The labels hold only one class, {targets.values[0]!r}. Two are needed."
+            )
+        encoded = targets.encode(y)
+
+    train, validation = rows, rows[:0]
+    count = defaults.validation_rows(settings, len(labelled))
+    if count >= len(labelled):
+        raise InputError(
+            f"--validation_rows={count} leaves none of {len(labelled)} rows to train on."
+        )
+    if count:
+        train, validation, note = split(count / len(labelled), rows=rows)
+        labelled = np.intersect1d(labelled, train)
+        notes.append(f"Validation: {note}")
+
+    has_gaps = encoder.has_gaps or pretrained is not None
+    if pretrained:
+        settings = defaults.for_stack(settings, pretrained.dbn)
+    facts = defaults.Facts(len(train), len(labelled), len(validation), encoder, has_gaps)
+    settings = defaults.complete(settings, facts)
+    visible = encoded_rows(x, encoder, settings.binarize, has_gaps)
+    notes.append(defaults.describe(settings, encoder))
+    return Problem(
+        settings, encoder, targets, visible, encoded, train, labelled, validation, notes, pretrained
+    )
+
+
+def _fit_encoder(x: Any, rows: np.ndarray, settings: Settings) -> Encoder:
+    grouping = [] if settings.group_column is None else [settings.group_column]
+    encoder = fit_encoder(
+        x,
+        rows,
+        visible_units=settings.visible_units,
+        ignore_columns=[*settings.ignore_columns, *grouping],
+        categorical_columns=settings.categorical_columns,
+        binarize=settings.binarize,
+    )
+    if settings.binarize and not isinstance(encoder.unit_type(), Bernoulli):
+        raise InputError("--binarize cannot draw categories of three or more values. Drop it.")
+    return encoder
+
+
+def _choose_labelled(rows: np.ndarray, y: np.ndarray, settings: Settings) -> np.ndarray:
+    """Draws `labeled_rows` of the rows: one of each class first, and then in the classes' shares."""
+    if settings.labeled_rows > len(rows):
+        raise InputError(
+            f"--labeled_rows is {settings.labeled_rows}, but only {len(rows)} rows have a label."
+        )
+    rows = np.random.default_rng(settings.seed).permutation(rows)
+    if settings.task == "classify":
+        classes = pd.Series(Classes.fit(y[rows]).encode(y[rows]))
+        by_class = classes.groupby(classes)
+        if by_class.ngroups > settings.labeled_rows:
+            raise InputError(f"--labeled_rows must be at least the {by_class.ngroups} classes.")
+        rows = rows[np.argsort(by_class.cumcount() / by_class.transform("size"), kind="stable")]
+    return np.sort(rows[: settings.labeled_rows])

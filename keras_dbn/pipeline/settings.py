@@ -1,0 +1,3 @@
+from keras_dbn_settings import Settings
+
+__all__ = ["Settings"]

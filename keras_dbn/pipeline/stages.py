@@ -1,0 +1,125 @@
+"""The stages of training: pretraining a stack, and fine-tuning a network."""
+
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_dbn.callbacks import PretrainCallback, StopOnFailure
+from keras_dbn.layers import RBMLayer
+from keras_dbn.models import DBN, DBNPretrainer
+from keras_dbn.pipeline import networks
+from keras_dbn.pipeline.defaults import SMALL_DATA
+from keras_dbn.pipeline.problem import Problem
+from keras_dbn.training.checkpoints import fit_resumably
+
+Histories = dict[str, dict[str, list[float]]]  # By stage, and then by measure.
+
+
+@dataclasses.dataclass(frozen=True)
+class Context:
+    """Where and under whose eyes training runs.
+
+    Attributes:
+        callbacks: Gives the callbacks for a stage: "pretrain", "finetune", "refit" and so on.
+        checkpoint_dir: Where each stage keeps its checkpoints, and resumes from.
+    """
+
+    callbacks: Callable[[str], list] = lambda stage: []
+    checkpoint_dir: Path | None = None
+    strategy: tf.distribute.Strategy = dataclasses.field(default_factory=tf.distribute.get_strategy)
+
+
+def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
+    """Returns the trained stack."""
+    settings, rows = problem.settings, problem.visible.subset(problem.train)
+    with context.strategy.scope():
+        if problem.pretrained:
+            return networks.copy_dbn(problem.pretrained.dbn, settings.precision), {}
+        dbn = networks.make_dbn(settings, problem.encoder)
+        if not any(settings.pretrain_epochs):
+            return dbn, {}
+        pretrainer = DBNPretrainer(dbn, networks.pretraining_optimizers(settings, dbn, len(rows)))
+    stop = StopOnFailure(
+        rate_setting="--pretrain_rate",
+        symmetry_setting="--initial_weights=random, or --sample_positive",
+    )
+    starters = [_FitVisibleBias(rows.sample(2000))] if settings.initial_weights == "random" else []
+    histories = pretrainer.fit(
+        rows,
+        epochs=settings.pretrain_epochs,
+        batch_size=settings.batch_size,
+        validation_data=problem.visible.subset(problem.validation) or None,
+        callbacks=[stop, *starters, *context.callbacks("pretrain")],
+        checkpoint_dir=context.checkpoint_dir,
+        verbose=0,
+    )
+    return dbn, {f"layer_{n}": history.history for n, history in enumerate(histories, 1)}
+
+
+def finetune(
+    problem: Problem, dbn: DBN, context: Context, name: str = "finetune"
+) -> tuple[keras.Model, Histories]:
+    """Returns the trained network.
+
+    Where early stopping has held out rows that a small data set cannot spare, the network is
+    trained again from the start on all of them, for the number of epochs that did best.
+    """
+    settings = problem.settings
+    with context.strategy.scope():
+        optimizer = networks.finetuning_optimizer(settings, dbn, len(problem.labelled))
+        model = networks.make_network(settings, dbn, problem.targets, optimizer)
+    variables = [*model.weights, *optimizer.variables]
+    start = [variable.numpy() for variable in variables]
+
+    def run(stage: str, rows: np.ndarray, epochs: int, *callbacks: Any, **arguments: Any) -> dict:
+        x, y = _pairs(problem, rows)
+        stop = StopOnFailure(x.sample(256), name="Fine-tuning", rate_setting="--finetune_rate")
+        return fit_resumably(
+            model,
+            x,
+            y,
+            folder=context.checkpoint_dir and context.checkpoint_dir / stage,
+            callbacks=[*callbacks, stop, *context.callbacks(stage)],
+            epochs=epochs,
+            batch_size=settings.batch_size,
+            seed=settings.seed,
+            verbose=0,
+            **arguments,
+        ).history
+
+    held = _pairs(problem, problem.validation) if len(problem.validation) else None
+    early = keras.callbacks.EarlyStopping(patience=settings.patience, restore_best_weights=True)
+    stoppers = [early] if settings.patience else []
+    history = run(name, problem.labelled, settings.finetune_epochs, *stoppers, validation_data=held)
+    histories = {name: history}
+    if history and settings.patience and len(problem.labelled) < SMALL_DATA:
+        with context.strategy.scope():
+            for variable, value in zip(variables, start, strict=True):
+                variable.assign(value)
+        stage, best = f"{name}_all_rows", int(np.argmin(history["val_loss"])) + 1
+        histories[stage] = run(stage, np.union1d(problem.labelled, problem.validation), best)
+    return model, histories
+
+
+def _pairs(problem: Problem, rows: np.ndarray) -> tuple:
+    x = problem.visible.subset(rows)
+    return x, x if problem.y is None else problem.y[rows]
+
+
+class _FitVisibleBias(PretrainCallback):
+    """Starts each layer's visible bias at its inputs' means. A checkpoint then overrides it."""
+
+    def __init__(self, inputs: tf.Tensor) -> None:
+        super().__init__()
+        self._inputs = inputs
+
+    def on_layer_begin(self, index: int, rbm: RBMLayer) -> None:
+        rbm.adapt(self._inputs)
+
+    def on_layer_end(self, index: int, rbm: RBMLayer, logs: dict | None = None) -> None:
+        self._inputs = rbm.call(self._inputs)

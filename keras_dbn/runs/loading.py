@@ -1,0 +1,22 @@
+"""Opening a finished run."""
+
+from pathlib import Path
+
+from keras_dbn.errors import InputError
+from keras_dbn.models.recommender import RBMRecommender
+from keras_dbn.pipeline.fitted import DESCRIPTION_FILE, FittedModel
+
+RECOMMENDER_FILE = "recommender.npz"
+
+
+def load_run(run_dir: str | Path) -> FittedModel | RBMRecommender:
+    """Returns a run's fitted model, which predicts from raw data and can be exported again."""
+    folder = Path(run_dir)
+    if (folder / RECOMMENDER_FILE).exists():
+        return RBMRecommender.load(folder / RECOMMENDER_FILE)
+    if not (folder / DESCRIPTION_FILE).exists():
+        raise InputError(
+            f"{folder} is not a finished run: it has no {DESCRIPTION_FILE}. Give a folder such as "
+            "runs/NAME/TIME, or run its command again to finish it."
+        )
+    return FittedModel.load(folder)

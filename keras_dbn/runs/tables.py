@@ -1,0 +1,76 @@
+"""Writing answers as tables that are safe to open in a spreadsheet."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_dbn.errors import InputError
+from keras_dbn.files import written_whole
+
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"\s*[+-]([\d.,' ]*([eE][+-]?\d+)?%?)\s*")
+
+
+def answer_columns(outputs: dict[str, np.ndarray], schema: dict[str, Any]) -> pd.DataFrame:
+    """Returns the columns that `predict` appends, for a model's outputs."""
+    if "probabilities" in outputs:
+        names = [f"probability_{label}" for label in schema["classes"]]
+        probabilities = pd.DataFrame(outputs["probabilities"], columns=names)
+        return pd.concat([pd.Series(outputs["label"], name="label"), probabilities], axis=1)
+    if "value" in outputs:
+        return by_target("value", outputs["value"], schema)
+    features = pd.DataFrame(outputs["features"]).add_prefix("feature_")
+    alarms = {name: outputs[name] for name in ("anomaly_score", "is_anomaly") if name in outputs}
+    return pd.concat([pd.DataFrame(alarms, index=features.index), features], axis=1)
+
+
+def by_target(name: str, values: np.ndarray, schema: dict[str, Any]) -> pd.DataFrame:
+    """Returns one column called `name`, or for several targets one `name_TARGET` for each."""
+    frame = pd.DataFrame(values)
+    if frame.shape[1] == 1:
+        return frame.set_axis([name], axis=1)
+    return frame.set_axis(schema["target_names"] or frame.columns, axis=1).add_prefix(f"{name}_")
+
+
+def require_table_name(path: Path) -> None:
+    if path.suffix.lower() not in SUFFIXES:
+        raise InputError(f"--output must end in one of {', '.join(SUFFIXES)}, but it is {path}.")
+
+
+def write_table(frame: pd.DataFrame, path: Path) -> None:
+    """Writes the format that the suffix names. No cell that holds text becomes a formula."""
+    require_table_name(path)
+    suffix = path.suffix.lower()
+    with written_whole(path) as scratch:
+        if suffix == ".parquet":
+            frame.to_parquet(scratch, index=False)
+        elif suffix == ".xlsx":
+            _write_workbook(frame, scratch)
+        else:
+            safe = frame.apply(
+                lambda cells: cells if cells.dtype.kind != "O" else cells.map(_inert)
+            )
+            text = safe.rename(columns=_inert).to_csv(index=False, sep=",\t"[suffix == ".tsv"])
+            # Without a byte-order mark, spreadsheets misread accents.
+            scratch.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+
+
+def _inert(cell: Any) -> Any:
+    """Puts an apostrophe before text that a spreadsheet would run."""
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell
+
+
+def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+    if len(frame) >= 2**20 or frame.shape[1] > 2**14:
+        raise InputError(f"A worksheet cannot hold {frame.shape} cells. Write .csv or .parquet.")
+    with pd.ExcelWriter(path, engine="openpyxl") as writer:
+        frame.to_excel(writer, index=False)
+        for row in writer.book.active.iter_rows():
+            for cell in row:
+                if cell.data_type in ("f", "e"):
+                    cell.data_type = "s"

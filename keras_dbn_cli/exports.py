@@ -1,0 +1,28 @@
+"""What the commands that run an export share."""
+
+from pathlib import Path
+
+from keras_dbn.encoding import Encoder, encoder_from_config
+from keras_dbn.errors import InputError
+from keras_dbn.export import Export
+from keras_dbn.runs.folder import require_writable
+
+
+def open_export(path: str) -> tuple[Export, Encoder]:
+    """Opens an export that takes raw rows."""
+    export = Export.open(path)
+    if export.schema.get("task") == "recommend":
+        raise InputError(f"{export.path} is a recommender. Use `keras-dbn recommend`.")
+    if "task" not in export.schema:
+        raise InputError(
+            f"{export.path} holds a bare Keras model, which does not say how to read a file. "
+            "Export an estimator or a run, or call it through tf.saved_model.load."
+        )
+    return export, encoder_from_config(export.schema["encoder"])
+
+
+def make_room_for(output: Path) -> None:
+    if output.is_dir():
+        raise InputError(f"--output must name a file, but {output} is a folder.")
+    require_writable(output.parent, "--output")
+    output.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,58 @@
+"""`keras-dbn sample`."""
+
+from pathlib import Path
+
+import numpy as np
+from absl.flags import FlagValues
+from PIL import Image
+
+from keras_dbn import pictures
+from keras_dbn.errors import InputError
+from keras_dbn.files import written_whole
+from keras_dbn.runs import tables
+from keras_dbn_cli.exports import make_room_for, open_export
+
+_BATCH = 4096
+_LEAST_PIXELS = 512  # Smaller grids are enlarged.
+
+
+def run(values: FlagValues) -> None:
+    export, encoder = open_export(values.model)
+    if "sample" not in export.signatures:
+        raise InputError(
+            f"{export.path} was trained to {export.schema['task']}, and cannot sample. "
+            "Train with --task=unsupervised."
+        )
+    shape = encoder.image_shape
+    output = Path(values.output or ("samples.png" if shape else "samples.csv"))
+    suffix, allowed = output.suffix.lower(), (*[".png"] * bool(shape), ".npy", *tables.SUFFIXES)
+    if suffix not in allowed:
+        raise InputError(f"For this data, --output must end in one of {', '.join(allowed)}.")
+    make_room_for(output)
+
+    means = suffix == ".png" and not encoder.is_binary if values.means is None else values.means
+    batches = []
+    for number, start in enumerate(range(0, values.count, _BATCH)):
+        count, seed = min(_BATCH, values.count - start), values.seed + number * 2**33
+        outputs = export.run("sample", {"count": count, "steps": values.steps, "seed": seed})
+        batches.append(outputs["means" if means else "samples"])
+    samples = np.concatenate(batches)
+
+    if suffix in tables.SUFFIXES:
+        tables.write_table(encoder.to_frame(samples), output)
+    else:
+        with written_whole(output) as scratch, scratch.open("wb") as file:
+            if shape and suffix == ".png":
+                visible = np.asarray(encoder.encode(encoder.inputs(samples)))
+                _enlarged(pictures.tile(*pictures.unit_range(visible, shape=shape))).save(
+                    file, "png"
+                )
+            else:
+                np.save(file, samples)
+    print(f"Wrote {len(samples):,} samples to {output}.")
+
+
+def _enlarged(grid: np.ndarray) -> Image.Image:
+    factor = max(1, _LEAST_PIXELS // max(grid.shape[:2]))
+    grid = grid.repeat(factor, axis=0).repeat(factor, axis=1)
+    return Image.fromarray(grid[..., 0] if grid.shape[-1] == 1 else grid)

@@ -1,0 +1,188 @@
+"""The settings of a training run: the command line's flags and the estimators' arguments.
+
+They stand apart from `keras_dbn`, whose import loads TensorFlow, so that `--help` and flag errors
+are instant.
+"""
+
+import dataclasses
+import math
+import numbers
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """What a setting means and may be. `below` is an open upper limit, `above` an open lower one."""
+
+    help: str
+    kind: type
+    choices: tuple[str, ...] = ()
+    least: float = 0
+    above: float = -math.inf
+    below: float = math.inf
+    is_list: bool = False
+
+    def checked(self, name: str, value: Any) -> Any:
+        """Returns the value in its plain form, or raises a ValueError that says what it may be."""
+        if not self.is_list:
+            return self._checked_item(name, value)
+        items = list(value) if hasattr(value, "__len__") and not isinstance(value, str) else [value]
+        if not items and self.kind is not str:
+            raise ValueError(f"--{name} needs at least one value.")
+        return tuple(self._checked_item(name, item) for item in items)
+
+    def _checked_item(self, name: str, value: Any) -> Any:
+        if self.choices:
+            fits, wanted = value in self.choices, f"one of {', '.join(self.choices)}"
+        elif self.kind is bool:
+            fits, wanted = value in (True, False), "true or false"
+        elif self.kind is str:
+            fits, wanted = True, ""
+        else:
+            fits = isinstance(value, numbers.Integral if self.kind is int else numbers.Real)
+            fits = fits and self.least <= value and self.above < value < self.below
+            wanted = "a whole number" if self.kind is int else "a number"
+            if self.least > -math.inf:
+                wanted += f" above {self.above:g}" if self.above >= 0 else f" from {self.least:g}"
+            wanted += f" and below {self.below:g}" if self.below < math.inf else ""
+        if not fits:
+            raise ValueError(f"--{name} must be {wanted}, not {value!r}.")
+        return self.kind(value)
+
+
+def _setting(help: str, kind: type, default: Any = None, **limits: Any) -> Any:
+    return dataclasses.field(default=default, metadata={"rule": Rule(help, kind, **limits)})
+
+
+def _choice(help: str, *choices: str, default: Any = None, is_list: bool = False) -> Any:
+    return _setting(help, str, default, choices=choices, is_list=is_list)
+
+
+_OPTIMIZERS = ("sgd", "adam")
+_SCHEDULES = ("constant", "linear", "cosine")
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """None means "choose it from the data". A list by layer may give one value for all layers."""
+
+    # The task and the data.
+    task: Any = _choice(
+        "What to learn. By default it follows from the labels.",
+        *("classify", "regress", "autoencode", "unsupervised", "recommend"),
+    )
+    visible_units: Any = _choice("The unit type for all numbers.", "bernoulli", "gaussian")
+    binarize: bool = _setting("Draw each input as 0 or 1, afresh in each batch.", bool, False)
+    ignore_columns: Any = _setting("Columns to leave out.", str, (), is_list=True)
+    categorical_columns: Any = _setting("Columns that hold categories.", str, (), is_list=True)
+    split: str = _choice(
+        "How rows are held out. auto stratifies, or takes the latest rows of a table that is "
+        "sorted by a date.",
+        *("auto", "random", "ordered"),
+        default="auto",
+    )
+    group_column: Any = _setting("A column whose groups never straddle a split.", str)
+    test_fraction: Any = _setting(
+        "The share held out for testing where there is no test set: 0.2, or 0.25 of each user's "
+        "ratings.",
+        float,
+        below=1,
+    )
+    validation_rows: Any = _setting("The number of training rows held out for validation.", int)
+    labeled_rows: Any = _setting(
+        "Fine-tune on this many labels; pretrain on all rows.", int, least=2
+    )
+
+    # The network.
+    hidden_units: Any = _setting(
+        "The layers' widths, such as 500,200,50.", int, least=1, is_list=True
+    )
+    hidden_types: Any = _choice(
+        "The hidden unit type, by layer.", "bernoulli", "noisy_relu", "gaussian", is_list=True
+    )
+    initial_weights: str = _choice(
+        "How RBMs start: small random weights and fitted visible biases, or all zeros.",
+        *("random", "zeros"),
+        default="random",
+    )
+    batch_size: Any = _setting("Rows in each update.", int, least=1)
+    precision: str = _choice(
+        "The type of the matrix products in training. Weights stay float32.",
+        *("float32", "mixed_bfloat16"),
+        default="float32",
+    )
+    seed: int = _setting("Fixes the splits, the weights and all noise.", int, 0, below=2**32)
+
+    # Pretraining.
+    pretrain_epochs: Any = _setting("Epochs, by layer. 0 trains from scratch.", int, is_list=True)
+    pretrain_optimizer: Any = _choice("The RBMs' optimizer.", *_OPTIMIZERS)
+    pretrain_rate: Any = _setting("The learning rate, by layer.", float, above=0, is_list=True)
+    pretrain_momentum: Any = _setting("SGD's momentum in pretraining: 0.9.", float, below=1)
+    pretrain_schedule: Any = _choice("How the pretraining rate falls to 0.", *_SCHEDULES)
+    weight_decay: Any = _setting(
+        "This times a weight is added to its gradient in pretraining.", float
+    )
+    sparsity_target: Any = _setting(
+        "Hidden units' wanted mean activity; 0 for none.", float, below=1
+    )
+    sampler: Any = _choice(
+        "Contrastive divergence, persistent CD or parallel tempering.", "cd", "pcd", "pt"
+    )
+    gibbs_steps: Any = _setting("Gibbs sweeps in each update: the k of CD-k.", int, least=1)
+    num_chains: int = _setting("Chains, for pcd and pt.", int, 100, least=1)
+    num_temperatures: int = _setting("Temperatures, for pt.", int, 10, least=2)
+    sample_positive: bool = _setting(
+        "Use sampled hidden states in CD's positive phase.", bool, False
+    )
+    centered: bool = _setting("Follow the centred gradient.", bool, True)
+
+    # Fine-tuning.
+    finetune_epochs: Any = _setting("Epochs of fine-tuning.", int)
+    finetune_optimizer: Any = _choice("The optimizer in fine-tuning.", *_OPTIMIZERS)
+    finetune_rate: Any = _setting("The learning rate in fine-tuning.", float, above=0)
+    finetune_momentum: float = _setting("SGD's momentum in fine-tuning.", float, 0.9, below=1)
+    finetune_schedule: Any = _choice("How the fine-tuning rate falls to 0.", *_SCHEDULES)
+    finetune_decay: Any = _setting("Weights shrink by this times the rate in each update.", float)
+    dropout: Any = _setting("The dropout rate of hidden units.", float, below=1)
+    input_dropout: Any = _setting("The dropout rate of inputs.", float, below=1)
+    output_activation: str = _choice(
+        "A classifier's outputs.", "softmax", "sigmoid", default="softmax"
+    )
+    loss: Any = _choice(
+        "The loss of a classifier or autoencoder.", "cross_entropy", "squared_error"
+    )
+    patience: Any = _setting(
+        "Stop after this many epochs with no gain in validation; 0: never.", int
+    )
+    spread_labels: bool = _setting(
+        "With few labels, also train on labels spread to similar rows, where that tests better.",
+        bool,
+        True,
+    )
+    compare_scratch: bool = _setting(
+        "Also train the same network, and a ReLU network, without pretraining.", bool, False
+    )
+
+    # Unsupervised models and recommenders.
+    false_alarm_rate: float = _setting(
+        "The share of normal rows that is_anomaly may flag.", float, 0.05, above=0, below=1
+    )
+    likelihood_steps: int = _setting("Temperatures in the likelihood's AIS; 0 skips it.", int, 3000)
+    like_threshold: Any = _setting(
+        "Model like or dislike, where a like is this rating or more.", float, least=-math.inf
+    )
+    top: int = _setting("The length of the exported recommender's lists.", int, 10, least=1)
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if value is not None:
+                value = field.metadata["rule"].checked(field.name, value)
+            object.__setattr__(self, field.name, field.default if value is None else value)
+        if self.sample_positive and self.sampler not in (None, "cd"):
+            raise ValueError("--sample_positive needs --sampler=cd.")
+
+    def with_defaults(self, **defaults: Any) -> "Settings":
+        """Returns these settings with each None replaced by its entry in `defaults`."""
+        unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
+        return dataclasses.replace(self, **unset)
