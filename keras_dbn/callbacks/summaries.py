@@ -33,7 +33,7 @@ class RBMSummaries(keras.callbacks.Callback):
         inputs: Any,
         *,
         below: tuple = (),
-        image_shape: tuple[int, ...] | None = None,
+        image_shape: pictures.ImageShape | None = None,
     ) -> None:
         super().__init__()
         self.log_dir, self.inputs, self.below = log_dir, np.asarray(inputs), below
@@ -69,7 +69,7 @@ class RBMSummaries(keras.callbacks.Callback):
         values = values[:32]
         for rbm in reversed(rbms):
             values = rbm.decode(values)
-        pair = pictures.unit_range(self.inputs[:32], values.numpy(), shape=self.image_shape)
+        pair = pictures.unit_range(self.inputs[:32], np.asarray(values), shape=self.image_shape)
         tf.summary.image("reconstructions", pictures.side_by_side(*pair)[None])
         if not self.below:
             filters = pictures.filter_images(top.kernel.numpy(), self.image_shape)

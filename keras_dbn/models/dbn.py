@@ -82,11 +82,13 @@ class DBN(Stack):
         """
         if not np.all(np.isfinite(target_scale) & np.greater(target_scale, 0)):
             raise InputError(f"`target_scale` must be finite and above 0, not {target_scale!r}.")
-        head = [transfer.head(num_outputs, "linear", None, seed)]
+        head = transfer.head(num_outputs, "linear", None, seed)
         if np.any(target_mean) or np.any(np.not_equal(target_scale, 1)):
             scale, mean = (np.ravel(values).tolist() for values in (target_scale, target_mean))
-            head.append(keras.layers.Rescaling(scale, mean, name="value", dtype="float32"))
-        model = transfer.upward(self.rbms, dropout, input_dropout, "regressor", *head)
+            # As one layer, so that the last layer's input is still the features.
+            rescale = keras.layers.Rescaling(scale, mean, dtype="float32")
+            head = keras.Sequential([head, rescale], name="output")
+        model = transfer.upward(self.rbms, dropout, input_dropout, "regressor", head)
         # The curvature of a squared error grows with the number of features under it.
         rate = min(0.02, 2 / self.rbms[-1].units)
         # As a loss weight, the scale of a squared error is kept in the model's file.

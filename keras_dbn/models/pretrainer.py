@@ -75,15 +75,17 @@ class DBNPretrainer:
         counts = [require_count("epochs", n, minimum=0) for n in self._per_layer("epochs", epochs)]
         callbacks = tf.nest.flatten(callbacks or [])
         hooks = [callback for callback in callbacks if isinstance(callback, PretrainCallback)]
+        stops = [callback for callback in callbacks if isinstance(callback, StopOnFailure)]
         validation_data, _, held_weights = keras.utils.unpack_x_y_sample_weight(
             validation_data if isinstance(validation_data, tuple) else (validation_data,)
         )
         rows = rows_of(x, batch_size)
         held = None if validation_data is None else rows_of(validation_data, batch_size)
-        shown = (rows if held is None else held).sample(256)
+        sample = rows.sample(256)
+        shown = sample if held is None else held.sample(256)
         with self.dbn.distribute_strategy.scope():
             if not self.dbn.built:
-                self.dbn.build((None, *shown.shape[1:]))
+                self.dbn.build((None, *sample.shape[1:]))
 
         histories = []
         for index, (model, count) in enumerate(zip(self.models, counts, strict=True)):
@@ -94,6 +96,9 @@ class DBNPretrainer:
                     None if held is None else features_of(below, held),
                 )
             folder = None if checkpoint_dir is None else Path(checkpoint_dir, f"layer_{index + 1}")
+            stop = copy.copy(next(iter(stops), StopOnFailure()))
+            stop.name = f"Layer {index + 1} ('{model.rbm.name}')"
+            stop.inputs, stop.data = rows.sample(256) if index else sample, sample
             for hook in hooks:
                 hook.set_model(model)
                 hook.on_layer_begin(index, model.rbm)
@@ -101,7 +106,7 @@ class DBNPretrainer:
                 model,
                 rows,
                 folder=folder,
-                callbacks=self._callbacks(index, callbacks, rows, shown, folder),
+                callbacks=[stop, *self._callbacks(index, callbacks, shown, folder)],
                 basis=self._basis(index) if folder else None,
                 epochs=count if model.rbm.trainable else 0,
                 batch_size=batch_size,
@@ -121,15 +126,10 @@ class DBNPretrainer:
         return checksum(below) if index else None
 
     def _callbacks(
-        self, index: int, given: list, rows: Rows, shown: tf.Tensor, folder: Path | None
+        self, index: int, given: Sequence, shown: tf.Tensor, folder: Path | None
     ) -> list[keras.callbacks.Callback]:
         """Returns the callbacks for one layer."""
-        stop = copy.copy(next((c for c in given if isinstance(c, StopOnFailure)), StopOnFailure()))
-        stop.inputs, stop.name = (
-            rows.sample(256),
-            f"Layer {index + 1} ('{self.dbn.rbms[index].name}')",
-        )
-        callbacks = [stop]
+        callbacks = []
         for callback in given:
             if isinstance(callback, StopOnFailure | keras.callbacks.History):
                 continue

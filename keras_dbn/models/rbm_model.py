@@ -75,7 +75,7 @@ class RBMModel(Stack, Cooperative):
                 default_optimizer(self.rbm) if optimizer is None else optimizer, **kwargs
             )
             # Past Keras's tracking, which refuses new state once a model is built.
-            vars(self)["_monitor"] = Monitor(self.rbm)
+            self.__dict__["_monitor"] = Monitor(self.rbm)
         self.allows_xla = bool(kwargs.get("jit_compile", "auto"))
 
     def get_compile_config(self) -> dict[str, Any]:

@@ -48,7 +48,9 @@ def accept_either_label_form(model: keras.Model, num_classes: int) -> None:
     stock, tracker = model.compute_metrics, model.metrics[0]
 
     def compute_metrics(x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        return stock(x, as_numbers(y) if model.metrics[0] is tracker else y, y_pred, sample_weight)
+        _require_targets(model, y)
+        is_ours = model.metrics[0] is tracker
+        return stock(x, as_numbers(y) if is_ours else y, y_pred, sample_weight)
 
     def check_labels(y: np.ndarray) -> None:
         """Compiled steps cannot refuse a label, so `kd.fit` asks this first."""
@@ -67,14 +69,18 @@ def accept_either_label_form(model: keras.Model, num_classes: int) -> None:
     vars(model).update(compute_metrics=compute_metrics, check_labels=check_labels)
 
 
+def _require_targets(model: keras.Model, y: Any) -> None:
+    if y is None:
+        raise InputError(f"The {model.name} needs targets: call fit(x, y).")
+
+
 def _put_before_loss(model: keras.Model, prepare: Callable) -> None:
     stock = model.compute_loss
 
     def compute_loss(
         x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, **kwargs: Any
     ) -> Any:
-        if y is None:
-            raise InputError(f"The {model.name} needs targets: call fit(x, y).")
+        _require_targets(model, y)
         return stock(x, *prepare(tf.convert_to_tensor(y), y_pred), sample_weight, **kwargs)
 
     vars(model)["compute_loss"] = compute_loss

@@ -25,7 +25,7 @@ class Block(NamedTuple):
 
     data: Any  # (x, y, sample_weight), each a structure of tensors or None.
     order: np.ndarray  # (most steps, batch size): the rows of `data` in each batch.
-    count: int  # The number of places in `order`, from the start, that hold a row.
+    length: int  # The number of places in `order`, from the start, that hold a row.
     has_gaps: bool
 
 
@@ -94,7 +94,8 @@ class ArrayFeed(Feed):
         block_steps: int | None,
     ) -> None:
         super().__init__(inspect, block_steps)
-        self._data, self._resident = data, None
+        self._data = data
+        self._resident: tuple[bool, Any] | None = None  # Whether it has gaps, and its tensors.
         self.columns = [column for column in tf.nest.flatten(data) if column is not None]
         self._count = len(self.columns[0])
         self.batch_size = min(batch_size, self._count)
@@ -126,7 +127,7 @@ class ArrayFeed(Feed):
                 map_present(lambda column, rows=rows: column.read(rows), self._data), size
             )
             if shuffler is not None:
-                shuffler.shuffle(block.order.reshape(-1)[: block.count])
+                shuffler.shuffle(block.order.reshape(-1)[: block.length])
             yield block
 
     def _order(self, epoch: int, shuffler: np.random.Generator | None) -> np.ndarray:

@@ -104,7 +104,8 @@ def fit(
     )
     model.stop_training = False
     # Order and noise depend on the update count, so a resumed or a second fit goes on from there.
-    step, logs = batches_done(model.optimizer), {}
+    step = batches_done(model.optimizer)
+    logs: dict[str, Any] = {}
     listeners.on_train_begin()
     for epoch in range(initial_epoch, epochs):
         if model.stop_training:
@@ -172,7 +173,8 @@ class _Validation:
 
     def __call__(self, listeners: keras.callbacks.CallbackList) -> dict[str, Any]:
         listeners.on_test_begin()
-        step, logs = 0, {}
+        step = 0
+        logs: dict[str, Any] = {}
         for block in self._feed.blocks(0, None):
             listeners.on_test_batch_begin(step)
             done, logs = self._steps.run(block, 0, step, fresh=not step)
@@ -188,7 +190,7 @@ def _require_counts(**counts: Any) -> None:
             require_count(name, count)
 
 
-def _check(model: keras.Model, callbacks: list) -> None:
+def _check(model: keras.Model, callbacks: Sequence) -> None:
     if not getattr(model, "compiled", False) or model.optimizer is None:
         raise InputError("Call `model.compile()`, with an optimizer, before `fit`.")
     if any(isinstance(callback, keras.callbacks.BackupAndRestore) for callback in callbacks):
@@ -226,7 +228,7 @@ def _build(model: keras.Model, feed: Feed) -> None:
     if any(transforms := tuple(column.transform for column in feed.columns)):
         batch = transformed(batch, transforms, noise.key(0))
     with model.distribute_strategy.scope():
-        if isinstance(model, Cooperative) and not model.built:
+        if issubclass(type(model), Cooperative) and not model.built:
             model.build((None, *batch[0].shape[1:]))
         # Private, because nothing public builds compiled metrics without running a step.
         model._symbolic_build(data_batch=keras.utils.pack_x_y_sample_weight(*batch))

@@ -61,7 +61,7 @@ class Rows:
             except (AttributeError, TypeError, ValueError) as error:
                 raise InputError(f"Expected numbers, but: {error}") from error
         # A masked cell is a gap.
-        return cls(values.astype(float).filled(np.nan) if np.ma.is_masked(values) else values)
+        return cls(np.ma.filled(values * 1.0, np.nan) if np.ma.is_masked(values) else values)
 
     def __len__(self) -> int:
         return self.source.shape[0] if self.index is None else len(self.index)

@@ -73,7 +73,7 @@ class Steps:
             function = functools.partial(_run_block, model, *name)
             if not model.run_eagerly:
                 function = compiled_once(model, (*name, self._xla), function, self._xla)  # type: ignore[assignment]
-            counters = np.int64([seed, step + done, steps, fresh and not done])
+            counters = np.array([seed, step + done, steps, fresh and not done], "int64")
             logs = function(block.data, tf.constant(order), tf.constant(counters))
             done += steps
         logs = {name: value.numpy() for name, value in logs.items()}
@@ -82,7 +82,7 @@ class Steps:
     def _parts(self, block: Block) -> Iterator[tuple[np.ndarray, int, float]]:
         """Yields the order, the number of steps, and the share of a full batch in each step."""
         size = block.order.shape[1]
-        whole, rest = divmod(block.count, size)
+        whole, rest = divmod(block.length, size)
         if self._pads:
             yield block.order, whole + bool(rest), 1
             return
@@ -128,10 +128,10 @@ def _run_block(
         if replicas > 1:
             replica = tf.distribute.get_replica_context().replica_id_in_sync_group
             key = noise.fold(key, replica)
-            # A training batch that does not divide goes whole to each replica, for the same mean.
+            # A batch that cannot be shared goes whole to each replica, which gives the same mean.
             if rows.shape[0] % replicas == 0:
                 rows = tf.gather(tf.reshape(rows, (replicas, -1)), replica)
-            elif not training:
+            elif not training and rows.shape[0] > replicas:
                 rows = rows[replica::replicas]
         current.keys = (noise.fold(key, use) for use in itertools.count(1))
         batch = map_present(lambda values: tf.gather(values, tf.maximum(rows, 0)), data)
