@@ -41,7 +41,7 @@ class RBMLayer(keras.layers.Layer):
         bias_initializer, bias_regularizer, bias_constraint: As in `Dense`, for both sides.
         sparsity_target: The mean activity towards which each hidden unit is pushed.
         sparsity_weight: The strength of that push.
-        centered: Whether `RBMModel` follows the centred gradient (Melchior et al., 2016).
+        centered: Whether SGD follows the centred gradient (Melchior et al., 2016).
         seed: Fixes the default initial weights, the sampling noise and the order of the rows.
 
     Example:

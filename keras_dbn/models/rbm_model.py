@@ -140,7 +140,8 @@ class RBMModel(Stack, Cooperative):
                 share = tf.reduce_mean(tf.cast(batch.weights != 0, rbm.dtype))
                 loss = factor * (terms.loss + share * sum(rbm.losses))
             gradients = dict(zip(map(id, variables), tape.gradient(loss, variables), strict=True))
-            if rbm.centered:
+            # An optimizer that rescales each weight's step would put the biases out of step.
+            if rbm.centered and isinstance(self.optimizer, keras.optimizers.SGD):
                 learning.center(rbm, batch, terms, gradients, factor)
             return list(gradients.values()), batch, draw.state, dict(draw.logs)
 
