@@ -18,7 +18,12 @@ def open_export(path: str) -> tuple[Export, Encoder]:
             f"{export.path} holds a bare Keras model, which does not say how to read a file. "
             "Export an estimator or a run, or call it through tf.saved_model.load."
         )
-    return export, encoder_from_config(export.schema["encoder"])
+    try:
+        return export, encoder_from_config(export.schema["encoder"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The schema in {export.path} is damaged, or from a newer keras-dbn ({error})."
+        ) from error
 
 
 def make_room_for(output: Path) -> None:

@@ -4,88 +4,98 @@ import contextlib
 import importlib
 import logging
 import os
-import signal
 import sys
-import time
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import absl.flags
 
-from keras_dbn_cli import flags
+from keras_dbn_cli import arguments, flags, stopping
+
+
+class Command(NamedTuple):
+    """`arguments` turns the flags into those of `run`, in the module of the command's name."""
+
+    summary: str
+    flags: Callable[[], absl.flags.FlagValues]
+    arguments: Callable[[absl.flags.FlagValues], dict[str, Any]] = arguments.as_given
+
 
 COMMANDS = {
-    "train": (flags.train_flags, "Trains, evaluates and exports a model."),
-    "predict": (flags.predict_flags, "Appends an export's answers to the rows of a file."),
-    "recommend": (flags.recommend_flags, "Prints a user's recommendations."),
-    "sample": (flags.sample_flags, "Draws new rows from an unsupervised model."),
+    "train": Command(
+        "Trains, evaluates and exports a model.", flags.train_flags, arguments.for_training
+    ),
+    "predict": Command(
+        "Appends an export's answers to a file's rows.",
+        flags.predict_flags,
+        arguments.for_predicting,
+    ),
+    "recommend": Command("Prints a user's recommendations.", flags.recommend_flags),
+    "sample": Command("Draws new rows from an unsupervised model.", flags.sample_flags),
 }
 _HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
-STARTED = time.perf_counter()
 
 
-class Stopped(KeyboardInterrupt):
-    """Raised by SIGTERM, so that it unwinds as Ctrl-C does."""
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Runs a command, and returns the exit status."""
-    command, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
-    if command not in COMMANDS:
-        listing = "".join(f"\n  {name:<10} {text}" for name, (_, text) in COMMANDS.items())
+def main(words: Sequence[str] | None = None) -> int:
+    """Runs a command. It returns 0, 1 for a failure, 2 for a bad flag, or 128 plus a signal."""
+    name, *rest = (sys.argv[1:] if words is None else words) or [""]
+    if name not in COMMANDS:
+        listing = "".join(f"\n  {name:<10} {each.summary}" for name, each in COMMANDS.items())
         usage = f"Usage: keras-dbn COMMAND [--help] [flags]\n{listing}"
-        print(usage, file=sys.stdout if command in _HELP else sys.stderr)
-        return 0 if command in _HELP else 2
-    define, summary = COMMANDS[command]
-    values = define()
+        print(usage, file=sys.stdout if name in _HELP else sys.stderr)
+        return 0 if name in _HELP else 2
+    command = COMMANDS[name]
+    values = command.flags()
     if _HELP & set(rest):
-        print(f"keras-dbn {command}: {summary}\n\n{flags.help_for(values)}")
+        sys.stdout.write(f"keras-dbn {name}: {command.summary}\n\n{flags.help_for(values)}\n")
         return 0
     try:
         values.set_gnu_getopt()
         if extra := values(["keras-dbn", *rest])[1:]:
             raise ValueError(f"Unexpected argument {extra[0]!r}. Flags look like --name=value.")
-        if command == "train":
-            flags.settings_from(values)
-            flags.numbers("image_size", values.image_size, int)
+        given = command.arguments(values)
     except (absl.flags.Error, ValueError) as error:
-        print(f"Error: {str(error).rstrip('.')}. See --help.", file=sys.stderr)
+        print(f"Error: {error}\n--help lists the flags.", file=sys.stderr)
         return 2
 
-    previous = signal.signal(signal.SIGTERM, _stop)
     try:
-        return _run(command, values)
+        with stopping.on_sigterm():
+            return _run(name, given)
     except KeyboardInterrupt as stop:
-        print("\nStopped.", *getattr(stop, "__notes__", ()), file=sys.stderr)
-        return 128 + (signal.SIGTERM if isinstance(stop, Stopped) else signal.SIGINT)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+        _complain("Stopped.", stop)
+        return stopping.exit_status(stop)
 
 
-def _run(command: str, values: absl.flags.FlagValues) -> int:
+def _run(name: str, given: dict[str, Any]) -> int:
     with _quiet_start():
         import tensorflow as tf
 
         from keras_dbn.errors import InputError, TrainingFailed
 
-        module = importlib.import_module(f"keras_dbn_cli.{command}")
+        module = importlib.import_module(f"keras_dbn_cli.{name}")
         tf.config.list_physical_devices()
-    # The system's troubles, such as a full disk or a lost worker, as TensorFlow reports them.
-    troubles = (
-        *(tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError),
-        *(tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError),
-    )
     try:
-        module.run(values)
-    except (InputError, TrainingFailed, OSError, *troubles) as error:
-        text = error.message.strip().rpartition("\n")[2] if isinstance(error, troubles) else error
-        print(f"\nError: {text}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
-        return 1
-    return 0
+        module.run(**given)
+    except (InputError, TrainingFailed, OSError) as error:
+        _complain(f"Error: {error}", error)
+    except MemoryError as error:
+        _complain("Error: Out of memory. Use fewer rows or units, or --stream_above_mb.", error)
+    except (
+        # The system's troubles, such as a full disk or a lost worker, as TensorFlow reports them.
+        tf.errors.ResourceExhaustedError,
+        tf.errors.PermissionDeniedError,
+        tf.errors.UnavailableError,
+        tf.errors.AbortedError,
+        tf.errors.CancelledError,
+    ) as error:
+        _complain(f"Error: {error.message.strip().splitlines()[-1]}", error)
+    else:
+        return 0
+    return 1
 
 
-def _stop(*_: Any) -> None:
-    raise Stopped
+def _complain(message: str, error: BaseException) -> None:
+    print("", message, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
 
 
 @contextlib.contextmanager

@@ -1,42 +1,62 @@
 """`keras-dbn predict`."""
 
+import os
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
-from absl.flags import FlagValues
 
 from keras_dbn import data
+from keras_dbn.encoding import Encoder
 from keras_dbn.errors import InputError
+from keras_dbn.export import Export
 from keras_dbn.export.serving import DEFAULT_SIGNATURE
 from keras_dbn.pipeline.fitted import joined
 from keras_dbn.pipeline.visible import input_chunks
 from keras_dbn.runs import tables
-from keras_dbn.runs.network_task import read_like
-from keras_dbn_cli import flags
+from keras_dbn.runs.reading import read_like
 from keras_dbn_cli.exports import make_room_for, open_export
 
 
-def run(values: FlagValues) -> None:
-    output = Path(values.output)
+def run(model: str, source: str, output: Path, reading: dict[str, Any]) -> None:
+    """Writes the input's columns and the answers. Both splits of a source that has two are read."""
     tables.require_table_name(output)
-    if output.exists() and Path(values.input).exists() and output.samefile(values.input):
+    if output.exists() and os.path.exists(source) and output.samefile(source):
         raise InputError("--output would replace --input. Choose another file.")
-    export, encoder = open_export(values.model)
-    examples = read_like(values.input, encoder, data.ReadOptions(**flags.reading_options(values)))
+    export, encoder = open_export(model)
+    examples = read_like(source, encoder, data.ReadOptions(**reading))
     for note in examples.notes:
         print(note)
     make_room_for(output)
 
+    is_typed = output.suffix.lower() in tables.TYPED_SUFFIXES
+    table = _scored(export, encoder, examples, is_typed)
+    if examples.test is not None:
+        splits = {"train": table, "test": _scored(export, encoder, examples.test, is_typed)}
+        table = pd.concat(splits, names=["split"]).reset_index("split")
+    tables.write_table(table, output)
+    print(f"Wrote {len(table):,} rows to {output}.")
+
+
+def _scored(
+    export: Export, encoder: Encoder, examples: data.Examples, is_typed: bool
+) -> pd.DataFrame:
     unused = {"reconstruction"} | ({"features"} if "targets" in export.schema else set())
     chunks = []
     for inputs in input_chunks(examples.x, encoder):
         outputs = export.run(DEFAULT_SIGNATURE, inputs)
         chunks.append({name: outputs[name] for name in outputs.keys() - unused})
     answers = tables.answer_columns(joined(chunks), export.schema)
+    if examples.cells is None:
+        return answers
 
-    kept = examples.cells if examples.cells is not None else pd.DataFrame(index=answers.index)
+    kept = examples.cells.reset_index(drop=True)
     while clashes := answers.columns.intersection(kept.columns).tolist():
         print(f"The input has a column {clashes[0]!r}, so ours is 'predicted_{clashes[0]}'.")
         answers = answers.rename(columns={name: f"predicted_{name}" for name in clashes})
-    tables.write_table(pd.concat([kept.reset_index(drop=True), answers], axis=1), output)
-    print(f"Wrote {len(answers):,} rows to {output}.")
+    if is_typed and isinstance(examples.x, pd.DataFrame):
+        # A number that was read from text would stay text in a format that has types.
+        numbers = examples.x.select_dtypes("number").reset_index(drop=True)
+        texts = kept.select_dtypes(["object", "str"]).columns.intersection(numbers.columns)
+        kept[texts] = numbers[texts]
+    return pd.concat([kept, answers], axis=1)

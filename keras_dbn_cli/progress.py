@@ -1,13 +1,15 @@
 """A progress line for each stage, with the time left."""
 
+import math
 import sys
 import time
 from typing import Any
 
 from keras_dbn.callbacks import PretrainCallback
 from keras_dbn.layers import RBMLayer
+from keras_dbn.runs.stage_titles import stage_title
 
-_TITLES = {"finetune": "Fine-tuning", "scratch": "No pretraining", "relu": "ReLU network"}
+_SETTLING_SECONDS = 2  # A pace measured over less time is mostly noise.
 
 
 class Progress(PretrainCallback):
@@ -15,16 +17,14 @@ class Progress(PretrainCallback):
 
     def __init__(self, stage: str) -> None:
         super().__init__()
-        name = stage.removesuffix("_all_rows")
-        self._title = _TITLES.get(name, name.replace("_", " ").capitalize())
-        self._title += ", all rows" * (name != stage)
+        self._title = stage_title(stage)
         self._on_terminal = sys.stdout.isatty()
 
     def on_layer_begin(self, index: int, rbm: RBMLayer) -> None:
         self._title = f"Layer {index + 1} ({rbm.visible.width}-{rbm.units})"
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._started, self._shown = time.perf_counter(), 0.0
+        self._started, self._shown = time.perf_counter(), -math.inf
         self._first: tuple[float, float] | None = None
         self._epoch, self._logs = -1, dict[str, float]()
 
@@ -38,8 +38,9 @@ class Progress(PretrainCallback):
         self._logs |= logs or {}
         if self._first is None:  # The first block includes compiling, so the pace starts after it.
             self._first = (now, done)
-        elif now - self._shown > (0.2 if self._on_terminal else 10):
-            left = (now - self._first[0]) / (done - self._first[1]) * (self.params["epochs"] - done)
+        seconds, epochs = now - self._first[0], done - self._first[1]
+        if seconds >= _SETTLING_SECONDS and now - self._shown > (0.2 if self._on_terminal else 10):
+            left = seconds / epochs * (self.params["epochs"] - done)
             self._show(f"{_clock(left)} left", end="" if self._on_terminal else "\n")
             self._shown = now
 
@@ -53,9 +54,8 @@ class Progress(PretrainCallback):
     def _show(self, timing: str, end: str) -> None:
         names = [n for n in ("loss", "val_loss", "val_accuracy", "swap_rate") if n in self._logs]
         figures = "  ".join(f"{name} {self._logs[name]:.4g}" for name in names)
-        line = (
-            f"{self._title}: epoch {self._epoch + 1}/{self.params['epochs']}, {timing}  {figures}"
-        )
+        epoch = f"{self._epoch + 1}/{self.params['epochs']}"
+        line = f"{self._title}: epoch {epoch}, {timing}  {figures}"
         print(f"\r{line}\x1b[K" if self._on_terminal else line, end=end, flush=True)
 
 

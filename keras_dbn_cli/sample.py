@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-from absl.flags import FlagValues
 from PIL import Image
 
 from keras_dbn import pictures
@@ -16,40 +15,46 @@ _BATCH = 4096
 _LEAST_PIXELS = 512  # Smaller grids are enlarged.
 
 
-def run(values: FlagValues) -> None:
-    export, encoder = open_export(values.model)
+def run(
+    model: str, output: str | None, count: int, steps: int, seed: int, means: bool | None
+) -> None:
+    """Writes samples in the data's own values, or as a grid of images."""
+    export, encoder = open_export(model)
     if "sample" not in export.signatures:
         raise InputError(
-            f"{export.path} was trained to {export.schema['task']}, and cannot sample. "
+            f"{export.path} was trained with --task={export.schema['task']}, and cannot sample. "
             "Train with --task=unsupervised."
         )
     shape = encoder.image_shape
-    output = Path(values.output or ("samples.png" if shape else "samples.csv"))
-    suffix, allowed = output.suffix.lower(), (*[".png"] * bool(shape), ".npy", *tables.SUFFIXES)
+    path = Path(output or ("samples.png" if shape else "samples.csv"))
+    suffix, allowed = path.suffix.lower(), (*[".png"] * bool(shape), ".npy", *tables.SUFFIXES)
     if suffix not in allowed:
         raise InputError(f"For this data, --output must end in one of {', '.join(allowed)}.")
-    make_room_for(output)
+    make_room_for(path)
 
-    means = suffix == ".png" and not encoder.is_binary if values.means is None else values.means
+    if means is None:
+        means = suffix == ".png" and not encoder.is_binary
     batches = []
-    for number, start in enumerate(range(0, values.count, _BATCH)):
-        count, seed = min(_BATCH, values.count - start), values.seed + number * 2**33
-        outputs = export.run("sample", {"count": count, "steps": values.steps, "seed": seed})
-        batches.append(outputs["means" if means else "samples"])
+    for number, start in enumerate(range(0, count, _BATCH)):
+        inputs = {
+            "count": min(_BATCH, count - start),
+            "steps": steps,
+            "seed": seed + number * 2**33,
+        }
+        batches.append(export.run("sample", inputs)["means" if means else "samples"])
     samples = np.concatenate(batches)
 
     if suffix in tables.SUFFIXES:
-        tables.write_table(encoder.to_frame(samples), output)
+        tables.write_table(encoder.to_frame(samples), path)
     else:
-        with written_whole(output) as scratch, scratch.open("wb") as file:
+        with written_whole(path) as scratch, scratch.open("wb") as file:
             if shape and suffix == ".png":
                 visible = np.asarray(encoder.encode(encoder.inputs(samples)))
-                _enlarged(pictures.tile(*pictures.unit_range(visible, shape=shape))).save(
-                    file, "png"
-                )
+                grid = pictures.tile(*pictures.unit_range(visible, shape=shape))
+                _enlarged(grid).save(file, "png")
             else:
                 np.save(file, samples)
-    print(f"Wrote {len(samples):,} samples to {output}.")
+    print(f"Wrote {len(samples):,} samples to {path}.")
 
 
 def _enlarged(grid: np.ndarray) -> Image.Image:

@@ -4,6 +4,8 @@ They stand apart from `keras_dbn`, whose import loads TensorFlow, so that `--hel
 are instant.
 """
 
+# ruff: noqa: RUF009 (`_setting` and `_choice` return dataclass fields)
+
 import dataclasses
 import math
 import numbers
@@ -12,7 +14,7 @@ from typing import Any
 
 @dataclasses.dataclass(frozen=True)
 class Rule:
-    """What a setting means and may be. `below` is an open upper limit, `above` an open lower one."""
+    """What a setting means and may be. The limits `above` and `below` are open."""
 
     help: str
     kind: type
@@ -134,7 +136,7 @@ class Settings:
     sample_positive: bool = _setting(
         "Use sampled hidden states in CD's positive phase.", bool, False
     )
-    centered: bool = _setting("Follow the centred gradient.", bool, True)
+    centered: bool = _setting("With sgd, follow the centred gradient.", bool, True)
 
     # Fine-tuning.
     finetune_epochs: Any = _setting("Epochs of fine-tuning.", int)

@@ -20,6 +20,8 @@ class Findings:
             measures such as `loss` and `val_loss`, which are NaN where a stage lacks them.
         notes: Sentences on what was decided about the data and the model.
         flags: The contents of flags.txt.
+        loss: Keras's name for the loss of fine-tuning.
+        like_threshold: If given, `predicted` is the probability of a rating at least this high.
         truth: The test rows' labels (or one-hot rows), values (n,) or (n, targets), or ratings.
         predicted: The model's answers, in the same form as `truth`.
         target_names: A name for each column of `truth`.
@@ -37,6 +39,8 @@ class Findings:
     history: pd.DataFrame
     notes: Sequence[str] = ()
     flags: str = ""
+    loss: str | None = None
+    like_threshold: float | None = None
     truth: np.ndarray | None = None
     predicted: np.ndarray | None = None
     target_names: Sequence[str] | None = None

@@ -1,9 +1,8 @@
 """Claiming a run folder, and telling a new run from one to resume."""
 
 import contextlib
-import hashlib
+import dataclasses
 import json
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -11,21 +10,30 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import numpy as np
-import pandas as pd
-import scipy.sparse
 
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
-from keras_dbn.training import Rows
 
 FORMAT = 1
 METRICS_FILE = "metrics.json"  # Written last, so it marks a finished run.
 _IDENTITY_FILE = "run.json"
 _OUR_FILES = (
     *(METRICS_FILE, "flags.txt", "history.csv", "test_predictions.csv", "report.html"),
-    *("dbn.keras", "model.keras", "model.json", "figures", "checkpoints"),
+    *("dbn.keras", "model.keras", "model.json", "recommender.npz", "split.json"),
+    *("figures", "checkpoints"),
 )
+
+
+@dataclasses.dataclass(frozen=True)
+class Identity:
+    """What makes a run that run: its flags, as they would be typed, and its data's fingerprint."""
+
+    flags: dict[str, str]
+    data: str
+
+    @property
+    def flagfile(self) -> str:
+        return "".join(f"--{name}={value}\n" for name, value in self.flags.items())
 
 
 def new_folder(name: str) -> Path:
@@ -50,16 +58,25 @@ def require_writable(folder: Path, flag: str) -> None:
         ) from error
 
 
-def is_finished(folder: Path, flags: dict[str, str], data: str) -> bool:
-    """Says whether this run has finished here. It refuses a folder that holds another run."""
-    path = folder / _IDENTITY_FILE
-    if not path.exists():
-        if taken := [name for name in _OUR_FILES if (folder / name).exists()]:
+def is_begun(folder: Path) -> bool:
+    return (folder / _IDENTITY_FILE).exists()
+
+
+def is_finished(folder: Path, identity: Identity) -> bool:
+    """Says whether this run has finished here. It refuses a folder that holds another run.
+
+    Until the run has been exported, `--export_dir` may change, since its disk may be full.
+    """
+    # In this order, because a job's chief may be claiming the folder while a worker looks.
+    taken = [name for name in _OUR_FILES if (folder / name).exists()]
+    if not is_begun(folder):
+        if taken:
             raise InputError(
                 f"{folder} is not a run folder, but holds {taken[0]}, which a run would replace. "
                 "Choose another --run_dir."
             )
         return False
+    path, finished, flags = folder / _IDENTITY_FILE, METRICS_FILE in taken, identity.flags
     try:
         stored = json.loads(path.read_bytes())
         before, data_before = dict(stored["flags"]), stored["data"]
@@ -68,19 +85,19 @@ def is_finished(folder: Path, flags: dict[str, str], data: str) -> bool:
     changes = [
         f"--{name} was {before.get(name, 'not given')} and is now {flags.get(name, 'not given')}"
         for name in sorted({*before, *flags})
-        if before.get(name) != flags.get(name)
+        if before.get(name) != flags.get(name) and (finished or name != "export_dir")
     ]
-    if changes or data_before != data:
+    if changes or data_before != identity.data:
         raise InputError(
             f"{folder} holds another run: {'; '.join(changes) or 'the data has changed since'}. "
-            "Choose another --run_dir, or undo the change to resume it."
+            "Choose another --run_dir, or undo the change."
         )
-    return (folder / METRICS_FILE).exists()
+    return finished
 
 
 @contextlib.contextmanager
-def claimed(folder: Path, flags: dict[str, str], data: str) -> Iterator[None]:
-    """Holds the folder for this job. The system frees the lock when the process ends, however."""
+def claimed(folder: Path, identity: Identity) -> Iterator[None]:
+    """Holds the folder for this job. The system frees the lock however the process ends."""
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / ".lock")
     try:
@@ -90,39 +107,19 @@ def claimed(folder: Path, flags: dict[str, str], data: str) -> Iterator[None]:
             f"Another job is using {folder}. Wait for it, or choose another --run_dir."
         ) from None
     try:
-        if is_finished(folder, flags, data):
+        if is_finished(folder, identity):
             raise InputError(f"Another job has just finished the run in {folder}.")
-        for leftover in folder.glob(".partial-*"):
-            shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
-        write_json(folder / _IDENTITY_FILE, {"format": FORMAT, "flags": flags, "data": data})
+        leftovers = [*folder.glob(".partial-*"), *folder.glob("figures/.partial-*")]
+        for leftover in filter(Path.is_file, leftovers):
+            leftover.unlink()
+        write_json(folder / _IDENTITY_FILE, {"format": FORMAT, **dataclasses.asdict(identity)})
         with written_whole(folder / "flags.txt") as scratch:
-            scratch.write_text(flagfile(flags), encoding="utf-8")
+            scratch.write_text(identity.flagfile, encoding="utf-8")
         yield
     finally:
         lock.release()
 
 
-def flagfile(flags: dict[str, str]) -> str:
-    return "".join(f"--{name}={value}\n" for name, value in flags.items())
-
-
 def write_json(path: Path, content: Any) -> None:
     with written_whole(path) as scratch:
         scratch.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
-
-
-def fingerprint(*parts: Any) -> str:
-    """Returns a digest of arrays, memory maps, sparse matrices and tables."""
-    digest = hashlib.sha256()
-    for part in (part for part in parts if part is not None):
-        digest.update(repr((part.shape, list(getattr(part, "columns", [])))).encode())
-        if scipy.sparse.issparse(part):
-            digest.update(fingerprint(part.data, part.indices, part.indptr).encode())
-        elif isinstance(part, pd.DataFrame) or part.dtype.kind in "OUS":
-            digest.update(pd.util.hash_pandas_object(pd.DataFrame(part)).to_numpy().tobytes())
-        else:
-            rows = Rows(part)
-            size = max(1, 2**24 // rows.row_bytes)
-            for start in range(0, len(rows), size):
-                digest.update(np.ascontiguousarray(rows.read(slice(start, start + size))).data)
-    return digest.hexdigest()

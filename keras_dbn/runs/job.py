@@ -49,14 +49,13 @@ class Job:
     """Where a run goes.
 
     Attributes:
-        flags: Those that define the run, as they would be typed.
         progress: Gives the callbacks that show a stage's progress.
         started: When the run began, by `time.perf_counter`.
     """
 
     run_dir: Path
     export_dir: Path
-    flags: dict[str, str]
+    identity: folder.Identity
     strategy: tf.distribute.Strategy
     progress: Callable[[str], list]
     started: float
@@ -67,10 +66,10 @@ class Job:
         if not is_chief(self.strategy):
             task.train(Context(checkpoint_dir=checkpoints, strategy=self.strategy))
             return None
-        with folder.claimed(self.run_dir, self.flags, task.fingerprint()):
+        with folder.claimed(self.run_dir, self.identity):
             product = task.train(Context(self._callbacks, checkpoints, self.strategy))()
             product.save(self.run_dir)
-            findings = dataclasses.replace(product.findings, flags=folder.flagfile(self.flags))
+            findings = dataclasses.replace(product.findings, flags=self.identity.flagfile)
             write_table(findings.history, self.run_dir / "history.csv")
             if product.predictions is not None:
                 write_table(product.predictions, self.run_dir / "test_predictions.csv")
@@ -87,7 +86,7 @@ class Job:
         return [keras.callbacks.TensorBoard(logs, write_graph=False), *self.progress(stage)]
 
     def _log_hparams(self, settings: Settings, findings: Findings) -> None:
-        values = self.flags | {
+        values = self.identity.flags | {
             name: ",".join(map(str, value)) if isinstance(value, tuple) else value
             for name, value in dataclasses.asdict(settings).items()
             if value is not None

@@ -11,7 +11,7 @@ RECOMMENDER_FILE = "recommender.npz"
 
 def load_run(run_dir: str | Path) -> FittedModel | RBMRecommender:
     """Returns a run's fitted model, which predicts from raw data and can be exported again."""
-    folder = Path(run_dir)
+    folder = Path(run_dir).expanduser()
     if (folder / RECOMMENDER_FILE).exists():
         return RBMRecommender.load(folder / RECOMMENDER_FILE)
     if not (folder / DESCRIPTION_FILE).exists():

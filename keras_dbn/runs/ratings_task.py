@@ -6,8 +6,8 @@ from typing import Any
 from keras_dbn import data
 from keras_dbn.pipeline import Context
 from keras_dbn.pipeline.recommending import RecommenderResult, fit_and_score
-from keras_dbn.runs import folder
 from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.fingerprints import fingerprint
 from keras_dbn.runs.job import Product
 from keras_dbn.runs.loading import RECOMMENDER_FILE
 from keras_dbn_settings import Settings
@@ -31,7 +31,7 @@ class RatingsTask:
         self.name, self.settings, self.notes = self._train.name, settings, [*self._train.notes]
 
     def fingerprint(self) -> str:
-        return folder.fingerprint(self._train.frame, self._test and self._test.frame)
+        return fingerprint(self._train.frame, self._test and self._test.frame)
 
     def train(self, context: Context) -> Callable[[], Product]:
         with context.strategy.scope():
@@ -45,11 +45,12 @@ class RatingsTask:
         return lambda: self._product(result)
 
     def _product(self, result: RecommenderResult) -> Product:
-        table, shown = result.predictions, {}
+        table, shown = result.predictions, dict[str, Any]()
         if table is not None and {"rating", "predicted"} <= set(table.columns):
             shown = {
                 "truth": table["rating"].to_numpy(),
                 "predicted": table["predicted"].to_numpy(),
+                "like_threshold": self.settings.like_threshold,
             }
         history = result.history.drop(columns="learning_rate", errors="ignore")
         notes = list(dict.fromkeys([*self.notes, *result.notes]))

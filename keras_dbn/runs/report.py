@@ -29,12 +29,14 @@ _MEASURES = {
     "r2": ("R²", _HIGHER),
     "squared_error": ("Squared error", _LOWER),
     "like_error": ("Like error", _LOWER),
+    "rounded_like_error": ("Like error, rounded", _LOWER),
     "precision_at_10": ("Precision at 10", _HIGHER),
     "recall_at_10": ("Recall at 10", _HIGHER),
     "ndcg_at_10": ("NDCG at 10", _HIGHER),
     "log_likelihood": ("Log-likelihood (nats)", _HIGHER),
     "log_likelihood_reverse": ("By reverse AIS (nats)", _NEITHER),
     "false_alarm_rate": ("False-alarm rate", _NEITHER),
+    "detection_rate": ("Anomalies flagged", _NEITHER),
 }
 _TASKS = {
     "classify": "Classification",

@@ -1,16 +1,19 @@
 """Writing answers as tables that are safe to open in a spreadsheet."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
 
-SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
+TYPED_SUFFIXES = (".xlsx", ".parquet")
+SUFFIXES = (".csv", ".tsv", *TYPED_SUFFIXES)
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"\s*[+-]([\d.,' ]*([eE][+-]?\d+)?%?)\s*")
 
@@ -51,23 +54,34 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
         elif suffix == ".xlsx":
             _write_workbook(frame, scratch)
         else:
-            safe = frame.apply(
-                lambda cells: cells if cells.dtype.kind != "O" else cells.map(_inert)
-            )
-            text = safe.rename(columns=_inert).to_csv(index=False, sep=",\t"[suffix == ".tsv"])
+            text = _with_texts(frame, _inert).to_csv(index=False, sep=",\t"[suffix == ".tsv"])
             # Without a byte-order mark, spreadsheets misread accents.
             scratch.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
-def _inert(cell: Any) -> Any:
+def _with_texts(frame: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
+    """Returns the table with each text changed, in its cells and in its header."""
+
+    def changed(cell: Any) -> Any:
+        return change(cell) if isinstance(cell, str) else cell
+
+    frame = frame.rename(columns=changed)
+    for name in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]]:
+        frame[name] = frame[name].map(changed)
+    return frame
+
+
+def _inert(text: str) -> str:
     """Puts an apostrophe before text that a spreadsheet would run."""
-    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
-    return f"'{cell}" if is_formula else cell
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     if len(frame) >= 2**20 or frame.shape[1] > 2**14:
         raise InputError(f"A worksheet cannot hold {frame.shape} cells. Write .csv or .parquet.")
+    # A workbook can hold neither control characters nor time zones.
+    frame = _with_texts(frame, lambda text: ILLEGAL_CHARACTERS_RE.sub("\ufffd", text))
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes("datetimetz"), "str"))
     with pd.ExcelWriter(path, engine="openpyxl") as writer:
         frame.to_excel(writer, index=False)
         for row in writer.book.active.iter_rows():

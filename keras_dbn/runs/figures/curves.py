@@ -9,15 +9,16 @@ from matplotlib.ticker import MaxNLocator
 
 from keras_dbn.runs.figures.style import BLUE, VERMILION, Plate, panels
 from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.stage_titles import stage_title
 
-_STAGE_TITLES = {"finetune": "Fine-tuning"}
 _AXIS_LABELS = {
     "loss": "Reconstruction error\n(squared, per unit)",
     "accuracy": "Accuracy (share of rows)",
     "log_likelihood": "Log-likelihood\n(nats per row)",
     "pseudo_log_likelihood": "Pseudo-log-likelihood\n(nats)",
+    "mean_absolute_error": "Like error\n(mean absolute)",
+    "swap_rate": "Swaps accepted (share)",
 }
-_FINETUNING_LOSSES = {"classify": "Cross-entropy (nats)", "regress": "Loss (scaled target)"}
 _SERIES = (("", "Training", BLUE, "o-"), ("val_", "Validation", VERMILION, "s--"))
 _MOST_MARKERS = 20
 
@@ -37,14 +38,26 @@ def draw(findings: Findings) -> Iterator[Plate]:
             _figure(history[is_rbm], _AXIS_LABELS),
         )
     if not is_rbm.all():
-        loss = _FINETUNING_LOSSES.get(findings.task, "Loss")
-        yield Plate(
-            "finetuning_curves",
-            "Fine-tuning",
+        caption = (
             "The whole network by epoch. Training figures are averaged over the epoch, with any "
-            "dropout switched on.",
-            _figure(history[~is_rbm], _AXIS_LABELS | {"loss": loss}),
+            "dropout switched on."
         )
+        if history["stage"].str.endswith("_all_rows").any():
+            caption += (
+                " The final network was trained again on the training and validation rows "
+                "together, for the number of epochs that validation chose."
+            )
+        figure = _figure(history[~is_rbm], _AXIS_LABELS | {"loss": _loss_label(findings)})
+        yield Plate("finetuning_curves", "Fine-tuning", caption, figure)
+
+
+def _loss_label(findings: Findings) -> str:
+    each = {"autoencode": "input", "regress": "standardised target"}.get(findings.task, "output")
+    return {
+        "sparse_categorical_crossentropy": "Cross-entropy (nats per row)",
+        "binary_crossentropy": f"Cross-entropy\n(nats per {each})",
+        "mean_squared_error": f"Squared error\n(per {each})",
+    }.get(str(findings.loss), "Loss")
 
 
 def _figure(history: pd.DataFrame, axis_labels: dict[str, str]) -> Figure:
@@ -63,7 +76,7 @@ def _figure(history: pd.DataFrame, axis_labels: dict[str, str]) -> Figure:
     figure, grid = panels(len(shown), columns, size=(2.5, 2.1) if columns > 2 else (3.3, 2.3))
     for axes, (stage, measure) in zip(grid, shown, strict=True):
         _plot(axes, stages[stage], measure)
-        axes.set_title(_STAGE_TITLES.get(stage, _in_words(stage)))
+        axes.set_title(stage_title(stage))
         axes.set_ylabel(axis_labels.get(measure, _in_words(measure)))
     lines = {line.get_label(): line for axes in grid for line in axes.lines}
     figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=2)

@@ -12,6 +12,7 @@ from keras_dbn.runs.findings import Findings
 _MOST_TARGETS = 4
 _MOST_RATING_LEVELS = 12
 _PANEL = (3.4, 2.7)
+_BOXES = "A box holds the middle half and its whiskers the middle 90%"
 
 
 def draw(findings: Findings) -> Iterator[Plate]:
@@ -23,6 +24,8 @@ def draw(findings: Findings) -> Iterator[Plate]:
         predicted = np.asarray(findings.predicted, float).reshape(truth.shape)
         if findings.task == "regress":
             yield _quantities(truth, predicted, findings.target_names)
+        elif findings.like_threshold is not None:
+            yield _likes(truth.ravel(), predicted.ravel(), findings.like_threshold)
         elif len(np.unique(truth)) > _MOST_RATING_LEVELS:
             yield _quantities(truth, predicted, ["rating"])
         else:
@@ -65,10 +68,9 @@ def _mark_equality(axes: Axes) -> None:
     axes.set(xlim=span, ylim=span)
 
 
-def _ratings(truth: np.ndarray, predicted: np.ndarray) -> Plate:
+def _plot_boxes(axes: Axes, truth: np.ndarray, predicted: np.ndarray) -> None:
     levels = np.unique(truth)
-    figure, (boxes, residuals) = panels(2, 2, _PANEL)
-    boxes.boxplot(
+    axes.boxplot(
         [predicted[truth == level] for level in levels],
         positions=levels,
         widths=0.55 * min(np.diff(levels), default=1),
@@ -81,15 +83,33 @@ def _ratings(truth: np.ndarray, predicted: np.ndarray) -> Plate:
         whiskerprops={"color": BLUE},
         capprops={"color": BLUE},
     )
+    axes.set_xticks(levels, [f"{level:g}" for level in levels])
+
+
+def _likes(truth: np.ndarray, predicted: np.ndarray, threshold: float) -> Plate:
+    figure, (axes,) = panels(1, 1, (4.8, 2.7))
+    if len(np.unique(truth)) > _MOST_RATING_LEVELS:
+        _plot_boxes(axes, (truth >= threshold).astype(float), predicted)
+        axes.set_xlabel(f"Held-out like (1 for a rating of {threshold:g} or more)")
+    else:
+        _plot_boxes(axes, truth, predicted)
+        axes.set_xlabel(f"Held-out rating (a like is {threshold:g} or more)")
+    axes.set(ylabel="Predicted probability of a like", ylim=(-0.02, 1.02))
+    caption = f"Predictions for {len(truth):,} held-out ratings. {_BOXES}."
+    return Plate("likes", "Predicted likes", caption, figure)
+
+
+def _ratings(truth: np.ndarray, predicted: np.ndarray) -> Plate:
+    figure, (boxes, residuals) = panels(2, 2, _PANEL)
+    _plot_boxes(boxes, truth, predicted)
     _mark_equality(boxes)
-    boxes.set_xticks(levels, [f"{level:g}" for level in levels])
     boxes.set(xlabel="Held-out rating", ylabel="Predicted rating")
     residuals.hist(truth - predicted, bins=min(40, 5 + len(truth) // 20), color=BLUE)
     residuals.axvline(0, color=INK, linewidth=0.8, linestyle="--")
     residuals.set(xlabel="Residual (held-out - predicted rating)", ylabel="Ratings")
     residuals.locator_params(axis="y", integer=True)
     caption = (
-        f"Predictions for {len(truth):,} held-out ratings. A box holds the middle half and its "
-        "whiskers the middle 90%; a perfect prediction lies on the dashed line."
+        f"Predictions for {len(truth):,} held-out ratings. {_BOXES}; a perfect prediction lies "
+        "on the dashed line."
     )
     return Plate("residuals", "Predicted ratings", caption, figure)

@@ -1,0 +1,29 @@
+"""Telling whether data is the same as before."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from keras_dbn.training import Rows
+
+_CHUNK_BYTES = 2**24
+
+
+def fingerprint(*parts: Any) -> str:
+    """Returns a digest of arrays, memory maps, sparse matrices and tables. None is left out."""
+    digest = hashlib.sha256()
+    for part in (part for part in parts if part is not None):
+        digest.update(repr((part.shape, list(getattr(part, "columns", [])))).encode())
+        if scipy.sparse.issparse(part):
+            digest.update(fingerprint(part.data, part.indices, part.indptr).encode())
+        elif isinstance(part, pd.DataFrame) or part.dtype.kind in "OUS":
+            digest.update(pd.util.hash_pandas_object(pd.DataFrame(part)).to_numpy().tobytes())
+        elif part.size:
+            rows = Rows(np.atleast_1d(part))
+            size = max(1, _CHUNK_BYTES // rows.row_bytes)
+            for start in range(0, len(rows), size):
+                digest.update(np.ascontiguousarray(rows.read(slice(start, start + size))).data)
+    return digest.hexdigest()

@@ -1,0 +1,77 @@
+"""The test rows that a run takes out of its data, and the record that `--pretrained` reads."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_dbn import data
+from keras_dbn.data.spooling import gather
+from keras_dbn.encoding import Encoder
+from keras_dbn.errors import InputError
+from keras_dbn.files import written_whole
+from keras_dbn.pipeline.problem import splitter
+from keras_dbn.pipeline.visible import take
+from keras_dbn.runs.fingerprints import fingerprint
+from keras_dbn_settings import Settings
+
+SPLIT_FILE = "split.json"
+_DEFAULT_FRACTION = 0.2
+_CHUNK_ROWS = 1024
+
+
+def hold_out(
+    examples: data.Examples, settings: Settings, unseen: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """Returns the training rows, the test rows and a note.
+
+    `unseen` are the rows that a stack pretrained on this very data never saw. They are the test
+    rows again, unless the flags ask for another split.
+    """
+    is_asked = settings.test_fraction or settings.group_column or settings.split != "auto"
+    if unseen is not None and len(unseen) and not is_asked:
+        note = f"Test: the {len(unseen):,} rows that the --pretrained run held out."
+        return np.setdiff1d(np.arange(examples.x.shape[0]), unseen), unseen, note
+    split = splitter(examples.x, examples.y, settings)
+    train, test, note = split(settings.test_fraction or _DEFAULT_FRACTION)
+    if unseen is not None and (seen := len(np.setdiff1d(test, unseen))):
+        note += f" The --pretrained run trained on {seen:,} of them, so the test figures flatter."
+    return train, test, f"Test: {note}"
+
+
+def subset(examples: data.Examples, rows: np.ndarray) -> data.Examples:
+    """Returns some rows, which stay on disk if the data is there."""
+    x = examples.x
+    if isinstance(x, np.memmap):
+        chunks = (take(x, rows[at : at + _CHUNK_ROWS]) for at in range(0, len(rows), _CHUNK_ROWS))
+        x = gather(chunks, (len(rows), *x.shape[1:]), x.dtype, data.ReadOptions(stream_above_mb=0))
+    else:
+        x = x.iloc[rows] if isinstance(x, pd.DataFrame) else x[rows]
+    y = None if examples.y is None else examples.y[rows]
+    return data.Examples(examples.name, x, y, target_names=examples.target_names)
+
+
+def record(run_dir: Path, x: Any, encoder: Encoder, test_rows: np.ndarray | None) -> None:
+    rows = [] if test_rows is None else test_rows.tolist()
+    with written_whole(run_dir / SPLIT_FILE) as scratch:
+        scratch.write_text(json.dumps({"data": _mark(x, encoder), "test_rows": rows}))
+
+
+def rows_unseen_by(run_dir: Path, x: Any, encoder: Encoder) -> np.ndarray | None:
+    """Returns the rows of `x` that the run held out, or None if it trained on other data."""
+    path, mark = run_dir / SPLIT_FILE, _mark(x, encoder)
+    if not path.exists():
+        return None
+    try:
+        stored = json.loads(path.read_bytes())
+        return np.array(stored["test_rows"], int) if stored["data"] == mark else None
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged. Copy the run again, or delete this file.") from error
+
+
+def _mark(x: Any, encoder: Encoder) -> str:
+    """Digests a sample of what the model reads, which does not depend on the label columns."""
+    rows = np.unique(np.linspace(0, x.shape[0] - 1, 256).astype(int))
+    return fingerprint(rows, *encoder.inputs(take(x, rows)).values())

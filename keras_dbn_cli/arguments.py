@@ -1,0 +1,86 @@
+"""From parsed flags to the arguments of a command's `run`. A bad value raises a ValueError."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+from absl.flags import FlagValues
+
+from keras_dbn_cli import flags
+from keras_dbn_settings import Rule, Settings
+
+# A flagfile's lines lose the blanks at their ends, so these delimiters are written as words.
+_BLANKS = {"space": " ", "tab": "\t"}
+
+
+def as_given(values: FlagValues) -> dict[str, Any]:
+    return values.flag_values_dict()
+
+
+def for_predicting(values: FlagValues) -> dict[str, Any]:
+    paths = {"model": values.model, "source": values.input, "output": Path(values.output)}
+    return paths | {"reading": _reading(values, flags.READING)}
+
+
+def for_training(values: FlagValues) -> dict[str, Any]:
+    if values.strategy == "multi_worker" and not (values.run_dir and "TF_CONFIG" in os.environ):
+        raise ValueError(
+            "--strategy=multi_worker needs the TF_CONFIG variable, and a --run_dir that every "
+            "worker can read."
+        )
+    reading = _reading(values, flags.READING | flags.IMAGES)
+    if size := reading.get("image_size"):
+        if len(size) > 2:
+            raise ValueError("--image_size must be a height and a width, such as 32,32.")
+        reading["image_size"] = (size[0], size[-1])
+    return {
+        "values": values,
+        "settings": Settings(**_checked(values, flags.SETTINGS)),
+        "reading": reading,
+        "started": time.perf_counter(),
+    }
+
+
+def defining_flags(values: FlagValues) -> dict[str, str]:
+    """Returns the flags that repeat a run from any folder, as they would be typed."""
+    return {
+        name: _typed(values[name])
+        for name in values
+        if name in ("dataset", "seed")
+        or (name != "run_dir" and values[name].value != values[name].default)
+    }
+
+
+def _typed(flag: Any) -> str:
+    if flag.boolean:
+        return str(flag.value).lower()
+    if flag.name == "delimiter":
+        return {blank: word for word, blank in _BLANKS.items()}.get(flag.value, flag.value)
+    if isinstance(flag.parser, flags.PathParser):
+        is_name = flag.value == "digits" or not os.path.exists(flag.value)
+        if not (is_name and flag.name.endswith("dataset")):
+            return os.path.abspath(flag.value)
+    return flag.serialize().partition("=")[2]
+
+
+def _reading(values: FlagValues, rules: dict[str, Rule]) -> dict[str, Any]:
+    """Returns the arguments of `ReadOptions` that were given."""
+    given = _checked(values, rules)
+    if given.get("delimiter") in _BLANKS:
+        given["delimiter"] = _BLANKS[given["delimiter"]]
+    return given
+
+
+def _checked(values: FlagValues, rules: dict[str, Rule]) -> dict[str, Any]:
+    given = {}
+    for name, rule in rules.items():
+        if (value := values[name].value) is None:
+            continue
+        try:
+            value = list(map(rule.kind, value)) if rule.is_list else value
+        except ValueError:
+            kind = "whole numbers" if rule.kind is int else "numbers"
+            raise ValueError(f"--{name} must list {kind}, not {','.join(value)!r}.") from None
+        given[name] = rule.checked(name, value)
+    return given
