@@ -91,7 +91,8 @@ class Job:
             for name, value in dataclasses.asdict(settings).items()
             if value is not None
         }
-        writer = tf.summary.create_file_writer(str(self.run_dir / "logs"))
+        # The HParams tab finds no metrics in the log folder itself, only in one below it.
+        writer = tf.summary.create_file_writer(str(self.run_dir / "logs" / "results"))
         with writer.as_default(step=0):
             hparams.hparams(values, trial_id=str(self.run_dir))
             for name, value in findings.metrics.items():

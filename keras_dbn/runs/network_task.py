@@ -52,6 +52,8 @@ class NetworkTask:
             rows, self._test_rows, note = held_out.hold_out(examples, settings, unseen)
             self._test = held_out.subset(examples, self._test_rows)
             self.notes.append(note)
+        elif test_dataset is None and self._test is not None:
+            self.notes.append(f"Test: The source's own split of {self._test.x.shape[0]:,} rows.")
         self._problem = pipeline.prepare(
             examples.x, examples.y, settings, rows=rows, pretrained=earlier
         )

@@ -204,6 +204,26 @@ def test_ratings_are_grouped_by_their_held_out_value(plates):
     assert ticks(drawn["residuals"].figure.axes[0].xaxis) == ["0.5", "4"]
 
 
+def test_likes_are_shown_as_probabilities(plates):
+    ratings, chances = np.array([1, 4, 4]), np.array([0.1, 0.7, 0.9])
+    drawn = plates("recommend", truth=ratings, predicted=chances, like_threshold=3)
+    assert drawn["likes"].figure.axes[0].get_ylabel() == "Predicted probability of a like"
+    assert "residuals" not in drawn
+
+
+@pytest.mark.parametrize(
+    ("task", "loss", "label"),
+    [
+        ("classify", "mean_squared_error", "Squared error\n(per output)"),
+        ("autoencode", "binary_crossentropy", "Cross-entropy\n(nats per input)"),
+    ],
+)
+def test_the_fine_tuning_axis_names_the_loss_that_was_used(plates, task, loss, label):
+    history = pd.DataFrame({"stage": ["finetune_all_rows"], "epoch": [1], "loss": [0.1]})
+    (axes,) = plates(task, loss=loss, history=history)["finetuning_curves"].figure.axes
+    assert (axes.get_title("left"), axes.get_ylabel()) == ("Fine-tuning, all rows", label)
+
+
 def test_each_stage_has_curves_for_only_the_measures_it_logged(plates):
     history = pd.DataFrame(
         [

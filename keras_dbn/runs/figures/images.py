@@ -24,14 +24,11 @@ def draw(findings: Findings) -> Iterator[Plate]:
         )
     if findings.inputs is not None and findings.reconstructions is not None:
         pairs = _fitted(findings.inputs, share=2), _fitted(findings.reconstructions, share=2)
-        yield Plate(
-            "reconstructions",
-            "Reconstructions",
-            "In each pair, a test image is on the left and its reconstruction on the right.",
-            _figure(side_by_side(*pairs)),
-        )
+        maker = "the autoencoder" if findings.task == "autoencode" else "the stack of RBMs"
+        caption = f"In each pair, an image is on the left, and on the right as {maker} rebuilds it."
+        yield Plate("reconstructions", "Reconstructions", caption, _figure(side_by_side(*pairs)))
     if findings.samples is not None:
-        caption = "Images drawn from the model."
+        caption = "Images drawn from the model, as the means of the last step."
         yield Plate("samples", "Samples", caption, _figure(tile(_fitted(findings.samples))))
 
 

@@ -22,6 +22,7 @@ _LEGEND_HEIGHT = 0.3
 
 STYLE: dict[str, Any] = {
     "axes.formatter.limits": (-4, 7),
+    "axes.formatter.useoffset": False,
     "axes.linewidth": 0.6,
     "axes.spines.right": False,
     "axes.spines.top": False,
