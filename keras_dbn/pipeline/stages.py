@@ -13,6 +13,7 @@ from keras_dbn.callbacks import PretrainCallback, StopOnFailure
 from keras_dbn.layers import RBMLayer
 from keras_dbn.models import DBN, DBNPretrainer
 from keras_dbn.pipeline import networks
+from keras_dbn.pipeline.compiling import repays_xla
 from keras_dbn.pipeline.defaults import SMALL_DATA
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.training.checkpoints import fit_resumably
@@ -49,6 +50,7 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
         symmetry_setting="--initial_weights=random, or --sample_positive",
     )
     starters = [_FitVisibleBias(rows.sample(2000))] if settings.initial_weights == "random" else []
+    passes = max(settings.pretrain_epochs) * (1 + settings.gibbs_steps) // 2
     histories = pretrainer.fit(
         rows,
         epochs=settings.pretrain_epochs,
@@ -56,6 +58,7 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
         validation_data=problem.visible.subset(problem.validation) or None,
         callbacks=[stop, *starters, *context.callbacks("pretrain")],
         checkpoint_dir=context.checkpoint_dir,
+        jit_compile=repays_xla(dbn, passes, len(rows), settings.batch_size),
         verbose=0,
     )
     return dbn, {f"layer_{n}": history.history for n, history in enumerate(histories, 1)}
@@ -75,6 +78,7 @@ def finetune(
         model = networks.make_network(settings, dbn, problem.targets, optimizer)
     variables = [*model.weights, *optimizer.variables]
     start = [variable.numpy() for variable in variables]
+    xla = repays_xla(model, settings.finetune_epochs, len(problem.labelled), settings.batch_size)
 
     def run(stage: str, rows: np.ndarray, epochs: int, *callbacks: Any, **arguments: Any) -> dict:
         x, y = _pairs(problem, rows)
@@ -88,6 +92,7 @@ def finetune(
             epochs=epochs,
             batch_size=settings.batch_size,
             seed=settings.seed,
+            jit_compile=xla,
             verbose=0,
             **arguments,
         ).history

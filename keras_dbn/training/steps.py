@@ -16,8 +16,14 @@ import tensorflow as tf
 from keras_dbn import noise
 from keras_dbn.compiled import compiled_once, store_of
 from keras_dbn.errors import InputError
+from keras_dbn.training.executables import call_shared
 from keras_dbn.training.feeds import PADDING, Block, Feed, map_present
-from keras_dbn.training.tracing import adjusted_gradients, keyed_dropout, layers_of
+from keras_dbn.training.tracing import (
+    adjusted_gradients,
+    keyed_dropout,
+    layers_of,
+    no_idle_reduction,
+)
 
 _MOST_LOGS = 128  # Numbers that a custom step may return besides its metrics.
 
@@ -69,15 +75,30 @@ class Steps:
             model.reset_metrics()
         done, logs = 0, {}
         for order, steps, share in self._parts(block):
-            name = (self._training, block.has_gaps, share, self._transforms)
-            function = functools.partial(_run_block, model, *name)
-            if not model.run_eagerly:
-                function = compiled_once(model, (*name, self._xla), function, self._xla)  # type: ignore[assignment]
             counters = np.array([seed, step + done, steps, fresh and not done], "int64")
-            logs = function(block.data, tf.constant(order), tf.constant(counters))
+            with _executor(self._xla, self._replicas):
+                logs = self._call(block, tf.constant(order), tf.constant(counters), share)
             done += steps
         logs = {name: value.numpy() for name, value in logs.items()}
         return done, {name: value if value.ndim else float(value) for name, value in logs.items()}
+
+    def _call(self, block: Block, order: tf.Tensor, counters: tf.Tensor, share: Any) -> dict:
+        name = (self._training, block.has_gaps, self._transforms)
+        function: Any = functools.partial(_run_block, self._model, *name)
+        if self._model.run_eagerly or tf.config.functions_run_eagerly():
+            return function(block.data, order, counters, share)
+        function = compiled_once(self._model, (*name, self._xla), function, self._xla)
+        if self._xla:
+            return call_shared(function, block.data, order, counters, share)
+        if self._training and not self._pads and self._replicas == 1:
+            share = tf.constant(share, tf.float32)
+            has_short_batch = block.length % block.order.shape[1]
+            if has_short_batch and not function.experimental_get_tracing_count():
+                # Tracing is most of a short fit, and one graph can serve batches of every size.
+                data = map_present(_of_any_length, block.data)
+                any_order = tf.TensorSpec([None, None], order.dtype)
+                function.get_concrete_function(data, any_order, counters, share)
+        return function(block.data, order, counters, share)
 
     def _parts(self, block: Block) -> Iterator[tuple[np.ndarray, int, float]]:
         """Yields the order, the number of steps, and the share of a full batch in each step."""
@@ -90,6 +111,20 @@ class Steps:
             yield block.order, whole, 1
         if rest:  # Padding would enter a stock model's metrics and batch statistics.
             yield block.order[whole : whole + 1, :rest], 1, rest / size
+
+
+def _of_any_length(values: tf.Tensor) -> tf.TensorSpec:
+    return tf.TensorSpec([None, *values.shape[1:]], values.dtype)
+
+
+def _executor(xla: bool, replicas: int) -> contextlib.AbstractContextManager:
+    """Runs a plain graph's ops in turn, if there is only one device.
+
+    That is quicker for small steps, and keeps the order of sums from depending on a race.
+    """
+    if xla or replicas > 1 or len(tf.config.list_logical_devices()) > 1:
+        return contextlib.nullcontext()
+    return tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
 
 
 def batches_done(optimizer: keras.Optimizer) -> int:
@@ -109,11 +144,11 @@ def _run_block(
     model: keras.Model,
     training: bool,
     has_gaps: bool,
-    share: float,
     transforms: tuple,
     data: Any,
     order: tf.Tensor,
     counters: tf.Tensor,
+    share: float | tf.Tensor,
 ) -> dict[str, tf.Tensor]:
     seed, first_step, steps, fresh = tf.unstack(counters)
     strategy = model.distribute_strategy
@@ -141,9 +176,9 @@ def _run_block(
             weights = tf.cast(rows != PADDING, tf.float32) * given
         step = model.train_step if training else model.test_step
         # Keras's packing drops the weights if there is no `y`.
-        logs = step(
-            keras.utils.pack_x_y_sample_weight(x, y) if weights is None else (x, y, weights)
-        )
+        batch = keras.utils.pack_x_y_sample_weight(x, y) if weights is None else (x, y, weights)
+        with no_idle_reduction(replicas):
+            logs = step(batch)
         tracked = model.get_metrics_result()
         # As in `Model.fit`, a step that logs anything but its metrics is taken at its word.
         if not cooperative and tracked.keys() != logs.keys():

@@ -51,8 +51,19 @@ def keyed_dropout(model: keras.Model, next_key: Callable[[], noise.Key]) -> Iter
         yield
 
 
+def no_idle_reduction(replicas: int) -> contextlib.AbstractContextManager:
+    """Skips the sum over a single replica, which Keras's optimizers ask for.
+
+    Tracing it puts a gradient in a global registry, which holds the whole graph for ever.
+    """
+    if replicas > 1:
+        return contextlib.nullcontext()
+    context = tf.distribute.get_replica_context()
+    return overridden(context, "all_reduce", lambda reduce_op, value, options=None: value)
+
+
 def adjusted_gradients(
-    optimizer: keras.Optimizer, share: float, replicas: int
+    optimizer: keras.Optimizer, share: float | tf.Tensor, replicas: int
 ) -> contextlib.AbstractContextManager:
     """Makes the update independent of how the rows are cut into batches and replicas.
 
@@ -61,7 +72,7 @@ def adjusted_gradients(
     """
     clips = optimizer.clipvalue or optimizer.clipnorm or optimizer.global_clipnorm
     pooled = replicas > 1 and clips
-    if share == 1 and not pooled:
+    if not tf.is_tensor(share) and share == 1 and not pooled:
         return contextlib.nullcontext()
     apply = optimizer.apply
 
@@ -70,7 +81,7 @@ def adjusted_gradients(
             context = tf.distribute.get_replica_context()
             is_first = tf.cast(context.replica_id_in_sync_group == 0, gradient.dtype)
             gradient = is_first * context.all_reduce("sum", tf.convert_to_tensor(gradient))
-        return tf.math.scalar_mul(share, gradient)
+        return tf.math.scalar_mul(tf.cast(share, gradient.dtype), gradient)
 
     def apply_adjusted(grads: list, trainable_variables: list | None = None) -> Any:
         return apply([g if g is None else adjust(g) for g in grads], trainable_variables)
