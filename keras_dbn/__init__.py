@@ -1,6 +1,6 @@
 """Restricted Boltzmann machines and deep belief networks as Keras layers."""
 
-from keras_dbn import callbacks, data, samplers, unit_types
+from keras_dbn import callbacks, data, samplers, sklearn, unit_types
 from keras_dbn.errors import InputError, TrainingFailed
 from keras_dbn.evaluation import Estimate, log_likelihood, log_partition
 from keras_dbn.export import export_saved_model
@@ -30,5 +30,6 @@ __all__ = [
     "log_likelihood",
     "log_partition",
     "samplers",
+    "sklearn",
     "unit_types",
 ]

@@ -1,0 +1,6 @@
+"""Deep belief networks as scikit-learn estimators."""
+
+from keras_dbn.sklearn.supervised import DBNClassifier, DBNRegressor
+from keras_dbn.sklearn.transformer import DBNTransformer
+
+__all__ = ["DBNClassifier", "DBNRegressor", "DBNTransformer"]

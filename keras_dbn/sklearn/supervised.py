@@ -1,0 +1,106 @@
+"""The estimators that are fine-tuned on targets."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from keras_dbn.encoding import Classes, is_labelled
+from keras_dbn.encoding.target_values import as_targets, labelled_targets
+from keras_dbn.pipeline.visible import encode, input_chunks
+from keras_dbn.sklearn.arguments import with_arguments
+from keras_dbn.sklearn.estimator import DBNEstimator
+
+
+class _Supervised(DBNEstimator):
+    def _fit_targets(self, X: Any, y: Any, task: str) -> None:
+        self._fit(X, None if y is None else as_targets(y), task)
+        names = y.columns if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
+        self.fitted_.target_names = tuple(name for name in names if isinstance(name, str))
+
+    def _score(self, metric: Callable, X: Any, y: Any, weights: Any) -> float:
+        predicted, is_known = self.predict(X), is_labelled(y)
+        check_consistent_length(predicted, is_known, weights)
+        weights = None if weights is None else np.asarray(weights)[is_known]
+        return float(metric(_known(y), predicted[is_known], sample_weight=weights))
+
+
+@with_arguments(without=["false_alarm_rate"])
+class DBNClassifier(ClassifierMixin, _Supervised):
+    """Pretrains a stack of RBMs on all rows, and fine-tunes it as a classifier.
+
+    `X` is an array, images, a sparse matrix or a data frame, unscaled and with any gaps. An
+    argument that is None is chosen from the data.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Trains. A row whose label is None, NaN or "" is unlabelled; -1 is a class."""
+        if y is not None:
+            if np.asarray(y).shape[1:] == (1,):
+                column_or_1d(y, warn=True)
+            check_classification_targets(_known(y))
+        self._fit_targets(X, y, "classify")
+        # The gaps that made the labels floats or objects are no part of the classes.
+        self.fitted_.targets = Classes.fit(_known(y))
+        self.classes_ = self.fitted_.targets.values
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Returns labels in the form that `fit` got."""
+        inputs = self._inputs(X)
+        return self.fitted_.predict(inputs)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Returns a column for each of `classes_`."""
+        inputs = self._inputs(X)
+        return self.fitted_.predict_proba(inputs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Returns the accuracy on the rows that have a label."""
+        return self._score(accuracy_score, X, y, sample_weight)
+
+
+@with_arguments(without=["false_alarm_rate", "loss", "output_activation", "spread_labels"])
+class DBNRegressor(RegressorMixin, _Supervised):
+    """Pretrains a stack of RBMs on all rows, and fine-tunes it to predict one or more quantities.
+
+    `X` is an array, images, a sparse matrix or a data frame, unscaled and with any gaps. An
+    argument that is None is chosen from the data.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Trains on unscaled targets. A row with None or NaN among its targets is unlabelled."""
+        self._fit_targets(X, y, "regress")
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Returns float64 in the targets' units: a vector, or a column for each of several."""
+        inputs, chunks = self._inputs(X), []
+        for chunk in input_chunks(inputs, self.fitted_.encoder):
+            # In float32 a row's last digits depend on its batch, which scikit-learn does not allow.
+            values = tf.cast(encode(self.fitted_.encoder, chunk), tf.float64)
+            for layer in self.model_.layers:
+                values = layer.call(values)  # Calling the layer itself would cast back.
+            chunks.append(self.fitted_.targets.decode(values))
+        return np.concatenate(chunks)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Returns R2 on the rows that have their targets."""
+        return self._score(r2_score, X, y, sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _known(y: Any) -> np.ndarray:
+    """Returns the labelled rows' targets, as numbers if that is all they are."""
+    targets = labelled_targets(y)
+    return as_targets(pd.DataFrame(targets).infer_objects()) if targets.dtype == object else targets
