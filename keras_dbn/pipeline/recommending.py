@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,7 @@ from keras_dbn.errors import InputError
 from keras_dbn.evaluation.ranking import ranking_measures
 from keras_dbn.models.recommender import RBMRecommender
 from keras_dbn.models.recommender.fitting import Callbacks
-
-if TYPE_CHECKING:
-    from keras_dbn.pipeline.settings import Settings
+from keras_dbn.pipeline.settings import Settings
 
 DEFAULT_TEST_FRACTION = 0.25
 _PAIR = ["user", "item"]
@@ -44,7 +42,7 @@ class RecommenderResult:
 def fit_and_score(
     train: Ratings,
     test: Ratings | None,
-    settings: "Settings",
+    settings: Settings,
     *,
     callbacks: Callbacks = None,
     checkpoint_dir: str | Path | None = None,
@@ -68,7 +66,8 @@ def fit_and_score(
         checkpoint_dir=checkpoint_dir,
     )
     notes += _described(recommender)
-    metrics, predictions = {}, held.assign(predicted=np.nan)
+    metrics: dict[str, float] = {}
+    predictions = held.assign(predicted=np.nan)
     if len(held):
         metrics, predictions = _scored(recommender, held.reset_index(drop=True), notes)
     if test is None:  # The user's own file says that these were seen.
@@ -96,7 +95,7 @@ def split_by_user(
     return rows[~is_held], rows[is_held]
 
 
-def _recommender(settings: "Settings") -> RBMRecommender:
+def _recommender(settings: Settings) -> RBMRecommender:
     def only(flag: str) -> Any:
         values = getattr(settings, flag)
         if values is not None and len(values) != 1:

@@ -28,8 +28,8 @@ class OrdinalDecay(keras.regularizers.Regularizer):
     """
 
     def __init__(self, decay: float, levels: int) -> None:
-        trend = np.linspace(-1, 1, levels)
-        self._decay, self._trend = decay, np.float32(trend / np.linalg.norm(trend))[:, None]
+        trend = np.linspace(-1, 1, levels, dtype=np.float32)[:, None]
+        self._decay, self._trend = decay, trend / np.linalg.norm(trend)
 
     def __call__(self, kernel: tf.Tensor) -> tf.Tensor:
         groups = tf.reshape(kernel, (-1, len(self._trend), kernel.shape[1]))

@@ -71,7 +71,7 @@ _USUAL = {
     USER_RATINGS: _Usual(100, 50, 60, 0.12, 3, 100, 1),
     ITEM_RATINGS: _Usual(300, 50, 60, 0.12, 3, 100, 1),
     LIKES: _Usual(100, 50, 60, 0.12, 3, 100, 1),
-    INTERACTIONS: _Usual(400, 200, 80, 0.1, 20, 500, 2),
+    INTERACTIONS: _Usual(400, 200, 120, 0.15, 22, 500, 2),
 }
 
 

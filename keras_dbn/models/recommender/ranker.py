@@ -11,7 +11,7 @@ from keras_dbn.models.recommender.scale import UNRATED, UNSEEN
 
 # What is added to the log-odds of an interaction: for each unit of the item's log-odds among all
 # users, and for each standard deviation of its predicted rating.
-_POPULARITY_WEIGHT = 0.1
+_POPULARITY_WEIGHT = 0.15
 _TASTE_WEIGHT = 0.45
 
 

@@ -117,7 +117,7 @@ class RBMRecommender:
         return self.fitted.predict(*self._pairs(users, items), biases_only=True)
 
     def recommend(self, user: Any, k: int = 10) -> pd.DataFrame:
-        """Returns the `item` and `score` of the user's best `k` unseen items, or of all that remain.
+        """Returns the `item` and `score` of the user's best unseen items, `k` at most.
 
         An unknown user gets a warning and the most popular items.
         """
@@ -146,7 +146,7 @@ class RBMRecommender:
         if unknown := as_column("items", items)[positions == UNKNOWN].tolist():
             warnings.warn(f"These items are unknown, and left out: {unknown}.", stacklevel=2)
         ranker = fitted.ranker
-        codes = ranker.codes(np.int32([positions]), fitted.scale.codes(ratings[None]))
+        codes = ranker.codes(positions[None].astype(np.int32), fitted.scale.codes(ratings[None]))
         best = ranker.best(ranker.logits(codes), codes != UNSEEN, k)
         return fitted.listed(*best).reset_index(drop=True)
 

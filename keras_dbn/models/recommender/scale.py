@@ -44,7 +44,7 @@ class Scale:
         if len(distinct) <= _MOST_LEVELS:
             return cls(distinct, (distinct[:-1] + distinct[1:]) / 2)
         tenths = np.quantile(ratings, np.arange(1, 10) / 10, method="higher")
-        # The least rating is a level of its own, as it may be most of the data (one play, one click).
+        # The least rating is a level of its own, as it may be most of the data (one play each).
         edges = np.unique(np.append(tenths[tenths > distinct[0]], distinct[1]))
         level = np.searchsorted(edges, ratings, side="right")
         return cls(np.bincount(level, ratings) / np.bincount(level), edges)
@@ -61,7 +61,7 @@ class Scale:
     def visible(self, codes: tf.Tensor, key: Any = None, gap: float = np.nan) -> tf.Tensor:
         """Returns rows of codes as rows of visible units, with `gap` where there is no rating."""
         codes = tf.cast(codes, tf.int32)[..., None]
-        levels = np.int32([2] if self.is_binary else range(1, len(self) + 1))
+        levels = np.arange(2 if self.is_binary else 1, len(self) + 1, dtype=np.int32)
         rated = (codes != UNSEEN) & (codes != UNRATED)
         units = tf.where(rated, tf.cast(codes == levels, tf.float32), gap)
         return tf.reshape(units, (-1, codes.shape[1] * len(levels)))

@@ -27,7 +27,8 @@ def serving_of(fitted: Fitted, top: int) -> Serving:
         specs["ratings"] = tf.TensorSpec((None, None), tf.float32)
 
     def recommend(inputs: Tensors) -> Tensors:
-        items, length = positions.lookup(inputs["item_ids"]), inputs.get("top", top)
+        items = positions.lookup(inputs["item_ids"])
+        length = tf.minimum(inputs["top"], len(keys)) if "top" in inputs else top
         levels = tf.fill(tf.shape(items), UNRATED)
         if has_ratings:
             message = "ratings must have the shape of item_ids."
