@@ -80,15 +80,12 @@ def _run(name: str, given: dict[str, Any]) -> int:
         _complain(f"Error: {error}", error)
     except MemoryError as error:
         _complain("Error: Out of memory. Use fewer rows or units, or --stream_above_mb.", error)
-    except (
-        # The system's troubles, such as a full disk or a lost worker, as TensorFlow reports them.
-        tf.errors.ResourceExhaustedError,
-        tf.errors.PermissionDeniedError,
-        tf.errors.UnavailableError,
-        tf.errors.AbortedError,
-        tf.errors.CancelledError,
-    ) as error:
-        _complain(f"Error: {error.message.strip().splitlines()[-1]}", error)
+    except (tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError) as error:
+        # A full disk or device. The cause lies between a stack trace and the graph's node.
+        cause = error.message.partition("[[")[0].strip().rpartition("\n")[2]
+        _complain(f"Error: {cause}", error)
+    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
+        _complain("Error: Another worker stopped answering. Start all the workers again.", error)
     else:
         return 0
     return 1

@@ -39,7 +39,8 @@ class Progress(PretrainCallback):
         if self._first is None:  # The first block includes compiling, so the pace starts after it.
             self._first = (now, done)
         seconds, epochs = now - self._first[0], done - self._first[1]
-        if seconds >= _SETTLING_SECONDS and now - self._shown > (0.2 if self._on_terminal else 10):
+        is_due = now - self._shown > (0.2 if self._on_terminal else 10)
+        if is_due and seconds >= _SETTLING_SECONDS and done < self.params["epochs"]:
             left = seconds / epochs * (self.params["epochs"] - done)
             self._show(f"{_clock(left)} left", end="" if self._on_terminal else "\n")
             self._shown = now

@@ -50,8 +50,8 @@ def run(
         with written_whole(path) as scratch, scratch.open("wb") as file:
             if shape and suffix == ".png":
                 visible = np.asarray(encoder.encode(encoder.inputs(samples)))
-                grid = pictures.tile(*pictures.unit_range(visible, shape=shape))
-                _enlarged(grid).save(file, "png")
+                (images,) = pictures.unit_range(visible, shape=shape)
+                _enlarged(pictures.tile(images)).save(file, "png")
             else:
                 np.save(file, samples)
     print(f"Wrote {len(samples):,} samples to {path}.")

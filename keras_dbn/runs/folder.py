@@ -50,7 +50,7 @@ def require_writable(folder: Path, flag: str) -> None:
     """Raises unless files can be written in `folder`, or it can be made. It makes nothing."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     try:
-        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
+        with tempfile.TemporaryFile(dir=nearest) as probe:
             probe.write(bytes(2**16))
     except OSError as error:
         raise InputError(

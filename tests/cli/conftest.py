@@ -24,7 +24,7 @@ def files(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared(files, tmp_path_factory):
-    """Gives one of `cli_runs.SHARED` by name, trained when it is first needed. Leave it as it is."""
+    """Gives one of `cli_runs.SHARED` by name, trained when first needed. Do not change it."""
 
     @functools.cache
     def run(name):

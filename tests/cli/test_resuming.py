@@ -156,7 +156,9 @@ def test_two_workers_resume_after_one_is_killed_and_only_the_chief_writes(files,
     words = train_words(tmp_path, files / "pixels.npz", f"{SPREAD} --strategy=multi_worker")
     chief, other = workers(tmp_path, words, [(signal.SIGKILL, ("Layer 1", 2)), None])
     assert chief.finish()[0] == -signal.SIGKILL
-    other.kill()  # As a scheduler would. By itself it waits for the heartbeats to run out.
+    status, printed = other.finish()
+    assert status == 1, printed
+    assert "Another worker stopped answering" in printed
 
     (status, printed), silent = (worker.finish() for worker in workers(tmp_path, words))
     assert (status, silent) == (0, (0, "")), printed
