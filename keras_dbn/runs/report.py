@@ -27,7 +27,7 @@ _MEASURES = {
     "rmse": ("RMSE", _LOWER),
     "mae": ("MAE", _LOWER),
     "r2": ("R²", _HIGHER),
-    "squared_error": ("Squared error per scaled row", _LOWER),
+    "squared_error": ("Squared error per row", _LOWER),
     "like_error": ("Like error", _LOWER),
     "rounded_like_error": ("Like error, rounded", _LOWER),
     "precision_at_10": ("Precision at 10", _HIGHER),
