@@ -17,6 +17,7 @@ from keras_dbn import noise
 from keras_dbn.compiled import compiled_once, store_of
 from keras_dbn.errors import InputError
 from keras_dbn.training.executables import call_shared
+from keras_dbn.training.executor import ops_in_turn
 from keras_dbn.training.feeds import PADDING, Block, Feed, map_present
 from keras_dbn.training.tracing import (
     adjusted_gradients,
@@ -76,7 +77,7 @@ class Steps:
         done, logs = 0, {}
         for order, steps, share in self._parts(block):
             counters = np.array([seed, step + done, steps, fresh and not done], "int64")
-            with _executor(self._xla, self._replicas):
+            with contextlib.nullcontext() if self._xla or self._replicas > 1 else ops_in_turn():
                 logs = self._call(block, tf.constant(order), tf.constant(counters), share)
             done += steps
         logs = {name: value.numpy() for name, value in logs.items()}
@@ -115,16 +116,6 @@ class Steps:
 
 def _of_any_length(values: tf.Tensor) -> tf.TensorSpec:
     return tf.TensorSpec([None, *values.shape[1:]], values.dtype)
-
-
-def _executor(xla: bool, replicas: int) -> contextlib.AbstractContextManager:
-    """Runs a plain graph's ops in turn, if there is only one device.
-
-    That is quicker for small steps, and keeps the order of sums from depending on a race.
-    """
-    if xla or replicas > 1 or len(tf.config.list_logical_devices()) > 1:
-        return contextlib.nullcontext()
-    return tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR")
 
 
 def batches_done(optimizer: keras.Optimizer) -> int:
