@@ -20,7 +20,7 @@ EPOCHS = 5  # In each timed call.
 
 
 def make_data(visible: int, batch: int) -> np.ndarray:
-    """Returns binary rows made of a few prototypes and noise: 200 batches, or digits' 1,797 rows."""
+    """Returns noisy copies of a few binary rows: 200 batches, or 1,797 rows as in digits."""
     rows = 1797 if visible <= 64 else 200 * batch
     generator = np.random.default_rng(0)
     prototypes = generator.random((20, visible)) < 0.15

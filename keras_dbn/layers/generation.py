@@ -22,9 +22,11 @@ def draw(
     n: Any,
     steps: Any,
     initial: tf.Tensor | None = None,
-    means: bool = False,
-) -> tf.Tensor:
-    """Runs Gibbs chains in the top RBM and then samples down the stack. Returns flat rows."""
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Runs Gibbs chains in the top RBM and then samples down the stack.
+
+    Returns flat rows, and the means that they were drawn from.
+    """
     *lower, top = rbms
     path = Tempered.from_uniform(top)
     if initial is None:
@@ -41,10 +43,9 @@ def draw(
 
     values = top.hidden.sample(noise.fold(key, 1), repeat(steps - 1, sweep, field))
     for depth, rbm in reversed(list(enumerate(rbms))):
-        if means and depth == 0:
-            return rbm.decode(values)
-        values = rbm.visible.sample(noise.fold(key, 2 + depth), rbm.visible_field(values))
-    return values
+        field = rbm.visible_field(values)
+        values = rbm.visible.sample(noise.fold(key, 2 + depth), field)
+    return values, rbms[0].visible.mean(field)
 
 
 def sample(
@@ -60,7 +61,9 @@ def sample(
         if len(initial) not in (1, n):
             raise InputError(f"`initial` must have 1 or {n} rows, but it has {len(initial)}.")
     compiled = compiled_once(bottom, ("sample", *map(id, rbms)), functools.partial(draw, rbms))
-    rows = compiled(noise.key(noise.resolve_seed(seed)), n, tf.constant(steps), initial, means)
+    rows = compiled(noise.key(noise.resolve_seed(seed)), n, tf.constant(steps), initial)[
+        bool(means)
+    ]
     if not tf.is_symbolic_tensor(rows) and not np.isfinite(rows).all():
         raise InputError(
             "The chains grew without limit, as NoisyReLU units allow with Gaussian ones. Start "

@@ -15,7 +15,7 @@ from keras_dbn.pipeline.visible import encode
 
 @dataclasses.dataclass(frozen=True)
 class Alarm:
-    """The error that one normal row in twenty exceeds, and the score above which a row is flagged."""
+    """The error that one normal row in twenty exceeds, and the score that flags a row."""
 
     usual_error: float
     threshold: float

@@ -78,13 +78,14 @@ def complete(settings: Settings, facts: Facts) -> Settings:
     )
     if settings.patience and not facts.validation_rows:
         raise InputError("--patience needs validation rows, but none are held out.")
-    return dataclasses.replace(settings, **{name: _by_layer(settings, name) for name in _BY_LAYER})
+    by_layer: dict[str, Any] = {name: _by_layer(settings, name) for name in _BY_LAYER}
+    return dataclasses.replace(settings, **by_layer)
 
 
 def for_stack(settings: Settings, dbn: DBN) -> Settings:
     """Returns the settings for fine-tuning a stack that is already trained."""
     names = {kind: name for name, kind in HIDDEN_TYPES.items()}
-    stack = {
+    stack: dict[str, Any] = {
         "hidden_units": tuple(rbm.units for rbm in dbn.rbms),
         "hidden_types": tuple(names[type(rbm.hidden)] for rbm in dbn.rbms),
     }
@@ -161,6 +162,9 @@ def _autoencoder(settings: Settings, facts: Facts) -> dict[str, Any]:
         "hidden_types": ["bernoulli"] * below + ["gaussian" if is_linear else "bernoulli"],
         "finetune_optimizer": "adam",
         "finetune_epochs": epochs_for(12_000, facts.rows, settings.batch_size, least=4, most=200),
+        "finetune_rate": 0.005 if settings.finetune_optimizer != "sgd" else None,
+        "finetune_decay": 0.02 if settings.finetune_optimizer != "sgd" else None,
+        "sparsity_target": 0.1 if facts.is_image_like else 0.0,
         "loss": "squared_error",
     }
 

@@ -85,7 +85,7 @@ class FittedModel:
         depth = len(self.dbn.rbms)
         if not -depth <= layer < depth:
             raise InputError(f"`layer` must be from {-depth} to {depth - 1}, not {layer}.")
-        steps = self.dbn.rbms[: layer % depth + 1]
+        steps: Any = self.dbn.rbms[: layer % depth + 1]
         if self.model is not None:
             steps = self.model.get_layer("encoder") if self.task == "autoencode" else self.model
             last = steps.get_layer(f"hidden_{layer % depth + 1}")
@@ -107,7 +107,8 @@ class FittedModel:
 
     def schema(self) -> dict[str, Any]:
         """Returns all but the weights, as JSON values."""
-        schema = {"format": FORMAT, "task": self.task, "target_names": list(self.target_names)}
+        schema: dict[str, Any] = {"format": FORMAT, "task": self.task}
+        schema["target_names"] = list(self.target_names)
         if self.targets is not None:
             schema["targets"] = config = self.targets.get_config()
             if isinstance(self.targets, Classes):
@@ -132,7 +133,7 @@ class FittedModel:
             schema = json.loads(path.read_bytes())
             if schema["format"] > FORMAT:
                 raise ValueError("it comes from a newer keras-dbn, so upgrade")
-            parts = {
+            parts: dict[str, Any] = {
                 "encoder": encoder_from_config(schema["encoder"]),
                 "targets": targets_from_config(schema["targets"]) if "targets" in schema else None,
                 "alarm": Alarm(**schema["alarm"]) if "alarm" in schema else None,
@@ -173,10 +174,7 @@ class FittedModel:
 
     def _sample(self, inputs: Tensors) -> Tensors:
         rbms, key = list(self.dbn.rbms), noise.key(inputs["seed"])
-        means = generation.draw(rbms, key, inputs["count"], inputs["steps"], means=True)
-        visible = rbms[0].visible
-        field = (visible.invert(means) - visible.bias) / visible.scale
-        drawn = visible.sample(noise.fold(key, -1), field)
+        drawn, means = generation.draw(rbms, key, inputs["count"], inputs["steps"])
         return {"samples": self.encoder.decode(drawn), "means": self.encoder.decode(means)}
 
 

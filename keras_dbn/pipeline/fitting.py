@@ -27,7 +27,8 @@ class Outcome:
 
 def fit(problem: Problem, x: Any, context: Context | None = None) -> Outcome:
     """Pretrains and fine-tunes. `x` is the raw data from which `problem` was prepared."""
-    context, settings, notes, rivals = context or Context(), problem.settings, [], {}
+    context, settings = context or Context(), problem.settings
+    rivals: dict[str, FittedModel] = {}
     started = time.perf_counter()
     dbn, histories = stages.pretrain(problem, context)
     seconds = {"pretrain_seconds": time.perf_counter() - started}
@@ -46,6 +47,9 @@ def fit(problem: Problem, x: Any, context: Context | None = None) -> Outcome:
     histories |= more
     seconds["finetune_seconds"] = time.perf_counter() - started
     for name in ("scratch", "relu") if settings.compare_scratch else ():
+        if name == "relu" and "bernoulli" not in settings.hidden_types:
+            rivals[name] = rivals["scratch"]  # That is a ReLU network already.
+            continue
         started = time.perf_counter()
         rival = _without_pretraining(problem, relu=name == "relu")
         untrained, _ = stages.pretrain(rival, context)

@@ -145,7 +145,7 @@ def _fit_encoder(x: Any, rows: np.ndarray, settings: Settings) -> Encoder:
 
 
 def _choose_labelled(rows: np.ndarray, y: np.ndarray, settings: Settings) -> np.ndarray:
-    """Draws `labeled_rows` of the rows: one of each class first, and then in the classes' shares."""
+    """Draws `labeled_rows` of the rows: one of each class, and then in the classes' shares."""
     if settings.labeled_rows > len(rows):
         raise InputError(
             f"--labeled_rows is {settings.labeled_rows}, but only {len(rows)} rows have a label."

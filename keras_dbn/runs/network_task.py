@@ -120,8 +120,6 @@ class NetworkTask:
         if test.y is not None:
             parts.append(tables.by_target("truth", test.y, schema))
         answers = tables.answer_columns(outputs, schema)
-        if fitted.alarm is not None:  # Hundreds of features would dwarf the rest of the folder.
-            answers = answers[["anomaly_score", "is_anomaly"]]
         return pd.concat([*parts, answers], axis=1)
 
 

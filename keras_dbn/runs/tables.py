@@ -26,9 +26,9 @@ def answer_columns(outputs: dict[str, np.ndarray], schema: dict[str, Any]) -> pd
         return pd.concat([pd.Series(outputs["label"], name="label"), probabilities], axis=1)
     if "value" in outputs:
         return by_target("value", outputs["value"], schema)
-    features = pd.DataFrame(outputs["features"]).add_prefix("feature_")
+    features = pd.DataFrame(outputs.get("features")).add_prefix("feature_")
     alarms = {name: outputs[name] for name in ("anomaly_score", "is_anomaly") if name in outputs}
-    return pd.concat([pd.DataFrame(alarms, index=features.index), features], axis=1)
+    return pd.concat([pd.DataFrame(alarms), features], axis=1)
 
 
 def by_target(name: str, values: np.ndarray, schema: dict[str, Any]) -> pd.DataFrame:

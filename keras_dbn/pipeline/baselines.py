@@ -1,0 +1,57 @@
+"""The trivial and the linear model that each result is set beside."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, RidgeCV
+
+from keras_dbn.pipeline.measures import squared_error
+from keras_dbn.pipeline.problem import Problem
+from keras_dbn.training import Rows
+
+
+def as_matrix(rows: Rows) -> np.ndarray:
+    return np.concatenate([np.reshape(chunk, (len(chunk), -1)) for chunk in rows.chunks()])
+
+
+def answers(problem: Problem, x: np.ndarray, y: np.ndarray, test: Rows) -> dict[str, Any]:
+    """Returns the answers of a constant and of a linear model on the visible units."""
+    x, chunks = np.nan_to_num(x), (np.nan_to_num(c).reshape(len(c), -1) for c in test.chunks())
+    if problem.settings.task == "regress":
+        ridge = RidgeCV(np.logspace(-3, 3, 7)).fit(x, np.nan_to_num(y)) if len(x) > 1 else None
+        linear = np.concatenate([ridge.predict(chunk) for chunk in chunks]) if ridge else None
+        answers = {"trivial": np.zeros((len(test), y.shape[1])), "linear": linear}
+        return {k: problem.targets.decode(v).numpy() for k, v in answers.items() if v is not None}
+    shares = np.bincount(y, minlength=len(problem.targets.values)) / len(y)
+    answers = {"trivial": np.tile(shares, (len(test), 1))}
+    if np.count_nonzero(shares) > 1:
+        with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
+            model = LogisticRegression().fit(x, y)
+        answers["linear"] = np.zeros_like(answers["trivial"])
+        answers["linear"][:, model.classes_] = np.concatenate(
+            list(map(model.predict_proba, chunks))
+        )
+    return answers
+
+
+def reconstruction_errors(known: np.ndarray, test: Rows, width: int) -> dict[str, float]:
+    """Returns the errors of the mean row and, under a narrow code, of as many principal axes."""
+    mean = np.nan_to_num(pd.DataFrame(known).mean().to_numpy())
+    found = {
+        "baseline_trivial_squared_error": squared_error(test, lambda x: mean.reshape(x.shape[1:]))
+    }
+    if width < min(known.shape):
+        pca = PCA(width, random_state=0).fit(np.where(np.isnan(known), mean, known))
+
+        def project(x: tf.Tensor) -> np.ndarray:
+            flat = np.reshape(x, (len(x), -1))
+            codes = pca.transform(np.where(np.isnan(flat), mean, flat))
+            return pca.inverse_transform(codes).reshape(x.shape)
+
+        found["baseline_linear_squared_error"] = squared_error(test, project)
+    return {name: float(value) for name, value in found.items()}

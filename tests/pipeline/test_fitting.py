@@ -1,0 +1,213 @@
+"""The pipeline at its defaults, on the inputs that trouble other packages."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_digits, make_blobs
+from sklearn.metrics import r2_score, recall_score
+
+import keras_dbn as kd
+from keras_dbn import pipeline
+from keras_dbn.export import Export
+from keras_dbn_settings import Settings
+
+QUICK = {"hidden_units": [16], "pretrain_epochs": 2, "finetune_epochs": 15}
+
+
+def fit(x, y, rows=None, **settings):
+    return pipeline.fit(pipeline.prepare(x, y, Settings(**settings), rows=rows), x)
+
+
+def served(fitted, x, folder):
+    export = Export.open(kd.export_saved_model(fitted, folder))
+    return export.run("serving_default", fitted.encoder.inputs(x))
+
+
+@pytest.fixture(scope="module")
+def plants():
+    generator = np.random.default_rng(0)
+    kind = generator.integers(3, size=240)
+    x = pd.DataFrame(generator.normal(kind[:, None], 0.5, (240, 3)), columns=["a", "pH", "Größe"])
+    x["soil"] = np.array(["clay", "sand", "loam"])[generator.integers(3, size=240)]
+    x.loc[::9, "a"] = np.nan
+    return x, np.array(["fern", "moss", "oak"], object)[kind]
+
+
+def test_rare_classes_are_found_in_unscaled_data():
+    x, y = make_blobs([1600, 200, 120, 80], n_features=20, random_state=0)
+    x = np.interp(x, (x.min(), x.max()), (-40, 120))
+    fitted = fit(x, y, rows=np.arange(1500)).fitted
+    assert recall_score(y[1500:], fitted.predict(x[1500:]), average=None).min() > 0.8
+
+
+def test_large_targets_are_answered_in_their_own_units(tmp_path):
+    x = np.random.default_rng(0).random((300, 4)) * 10
+    y = np.stack([50_000 + 45_000 * x[:, 0], 0.001 * (x[:, 1] - x[:, 2])], axis=1)
+    fitted = fit(x, y, rows=np.arange(240)).fitted
+    answers = fitted.predict(x[240:])
+    assert r2_score(y[240:], answers, multioutput="raw_values").min() > 0.9
+    np.testing.assert_allclose(
+        served(fitted, x[240:], tmp_path)["value"], answers, rtol=1e-4, atol=1e-7
+    )
+
+
+@pytest.mark.parametrize(
+    "form",
+    [lambda k: np.eye(3, dtype="int64")[k], lambda k: k[:, None], lambda k: np.array([1, 3, 7])[k]],
+    ids=["one-hot", "column", "ids with gaps"],
+)
+def test_labels_come_back_as_they_went_in(form):
+    x, kinds = make_blobs(90, n_features=4, cluster_std=0.5, random_state=0)
+    y = form(kinds)
+    answers = fit(x, y, **QUICK, finetune_rate=0.02).fitted.predict(x)
+    np.testing.assert_array_equal(answers, y.squeeze())
+
+
+def test_a_columns_unit_and_origin_change_nothing(plants, tmp_path):
+    x, y = plants
+    moved = x.assign(a=x["a"] * 1e6, pH=x["pH"] + 1e6)
+    expected = fit(x, y, **QUICK).fitted.predict_proba(x)
+    fitted = fit(moved, y, **QUICK).fitted
+    assert (fitted.predict(moved) == y).mean() > 0.7
+    np.testing.assert_allclose(
+        served(fitted, moved, tmp_path)["probabilities"], expected, atol=1e-3
+    )
+
+
+def test_rows_outside_the_training_rows_change_no_weight(plants):
+    x, y = plants
+    spoilt_x, spoilt_y = x.copy(), y.copy()
+    spoilt_x.loc[200:, ["a", "soil"]] = 1e9, "peat"
+    spoilt_y[200:] = "cactus"
+    clean, spoilt = (
+        fit(*data, rows=np.arange(200), **QUICK).fitted for data in ((x, y), (spoilt_x, spoilt_y))
+    )
+    for ours, theirs in zip(clean.model.get_weights(), spoilt.model.get_weights(), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_frames_index_does_not_matter(plants):
+    x = plants[0].drop(columns="soil")
+    indexed = x.set_axis(np.random.default_rng(0).permutation(1000)[: len(x)])
+    features = [fit(data, None, **QUICK).fitted.transform(data) for data in (indexed, x.to_numpy())]
+    np.testing.assert_allclose(*features, atol=1e-6)
+
+
+def test_columns_of_any_spread_leave_the_scales_above_the_floor():
+    x = np.random.default_rng(0).normal(size=(200, 1)) * [0, 0.001, 1, 1000]
+    fitted = fit(x, None, hidden_units=[8], pretrain_epochs=30, gibbs_steps=1).fitted
+    assert np.min(fitted.dbn.rbms[0].visible.scale) >= 0.2
+    rebuilt = fitted.outputs(x)["reconstruction"]
+    np.testing.assert_array_equal(rebuilt[:, 0], 0)
+    assert r2_score(x[:, 1:], rebuilt[:, 1:], multioutput="raw_values").min() > 0.6
+
+
+def test_early_stopping_on_small_data_ends_with_a_fit_on_all_rows(plants):
+    outcome = fit(*plants, **QUICK, patience=3)
+    best = np.argmin(outcome.histories["finetune"]["val_loss"]) + 1
+    assert len(outcome.histories["finetune_all_rows"]["loss"]) == best
+
+
+def test_a_pickled_model_gives_the_same_answers(plants):
+    fitted = fit(*plants, **QUICK).fitted
+    copy = pickle.loads(pickle.dumps(fitted))
+    np.testing.assert_array_equal(copy.predict_proba(plants[0]), fitted.predict_proba(plants[0]))
+
+
+def test_the_graph_does_not_grow_with_the_rows(tmp_path):
+    sizes = []
+    for rows in (1000, 100_000):
+        x, y = make_blobs(rows, n_features=4, random_state=0)
+        fitted = fit(
+            x, y, hidden_units=[4], pretrain_epochs=1, finetune_epochs=1, batch_size=500
+        ).fitted
+        export = kd.export_saved_model(fitted, tmp_path / str(rows))
+        sizes.append(sum(file.stat().st_size for file in export.rglob("*") if file.is_file()))
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.05)
+
+
+class TestFewLabels:
+    def test_a_label_budget_is_exact_and_spends_nothing_on_validation(self):
+        x, y = load_digits(return_X_y=True)
+        problem = pipeline.prepare(x, y, Settings(labeled_rows=50))
+        np.testing.assert_array_equal(np.bincount(y[problem.labelled]), [5] * 10)
+        assert (len(problem.validation), len(problem.train)) == (0, len(x))
+
+    def test_unlabelled_rows_help_and_their_hidden_labels_are_not_used(self):
+        x, y = load_digits(return_X_y=True)
+        order = np.random.default_rng(0).permutation(len(x))
+        x, y = x[order], y[order]
+        settings = Settings(
+            labeled_rows=50, compare_scratch=True, finetune_epochs=30, hidden_units=[128]
+        )
+        problem = pipeline.prepare(x, y, settings, rows=np.arange(1250))
+        problem.y[np.setdiff1d(np.arange(len(x)), problem.labelled)] = 0
+        outcome = pipeline.fit(problem, x)
+        models = {"ours": outcome.fitted, **outcome.rivals}
+        accuracy = {name: (m.predict(x[1250:]) == y[1250:]).mean() for name, m in models.items()}
+        assert accuracy["ours"] > 0.85
+        assert accuracy["ours"] > max(accuracy["scratch"], accuracy["relu"])
+
+
+class TestAnomalies:
+    @staticmethod
+    def rows(count, seed):
+        generator = np.random.default_rng(seed)
+        values = generator.normal(size=(count, 1)) + 0.3 * generator.normal(size=(count, 4))
+        frame = pd.DataFrame(values, columns=list("abcd"))
+        return frame.assign(site=generator.choice(["x", "y", "z"], count), version=2.0)
+
+    @pytest.fixture(scope="class")
+    def fitted(self):
+        return fit(self.rows(2000, 0), None, pretrain_epochs=10, false_alarm_rate=0.1).fitted
+
+    def test_new_normal_rows_are_flagged_at_the_rate_asked_for(self, fitted):
+        assert fitted.outputs(self.rows(4000, 1))["is_anomaly"].mean() == pytest.approx(
+            0.1, abs=0.04
+        )
+
+    def test_a_broken_correlation_is_flagged(self, fitted):
+        strange = self.rows(100, 1).assign(a=2.0, b=-2.0)
+        assert fitted.outputs(strange)["is_anomaly"].all()
+
+    @pytest.mark.parametrize("change", [{"site": "new"}, {"version": 3.0}])
+    def test_what_training_never_saw_raises_every_score(self, fitted, change):
+        x = self.rows(200, 1)
+        before, after = (fitted.outputs(rows)["anomaly_score"] for rows in (x, x.assign(**change)))
+        assert (after > before).all()
+
+    @pytest.mark.parametrize("change", [{"a": np.nan}, {"site": None}, {"version": np.nan}])
+    def test_a_gap_alone_raises_no_alarm(self, fitted, change):
+        x = self.rows(1000, 1)
+        before, after = (fitted.outputs(rows) for rows in (x, x.assign(**change)))
+        assert after["anomaly_score"].mean() <= before["anomaly_score"].mean() + 1e-6
+        assert after["is_anomaly"].mean() <= before["is_anomaly"].mean() + 0.005
+
+
+@pytest.mark.parametrize("rows", [30, 1_000, 1_000_000])
+def test_the_number_of_updates_follows_the_size_of_the_data(rows):
+    x = np.random.default_rng(0).normal(size=(rows, 3)).astype("float32")
+    problem = pipeline.prepare(x, (x[:, 0] > 0).astype(int), Settings())
+    settings = problem.settings
+    updates = settings.finetune_epochs * -(-len(problem.labelled) // settings.batch_size)
+    assert 300 <= updates <= 50_000
+    assert 0 < len(problem.validation) <= min(0.2 * rows, 20_000)
+
+
+@pytest.mark.parametrize(
+    ("y", "settings", "message"),
+    [
+        (None, {"task": "classify"}, "needs labels"),
+        (np.zeros(40, int), {"task": "classify"}, "only one class"),
+        (np.arange(40) % 4, {"labeled_rows": 3}, "at least the 4 classes"),
+        (np.arange(40) % 4, {"labeled_rows": 41}, "only 40 rows"),
+        (np.arange(40) % 4, {"hidden_units": [4, 4], "pretrain_epochs": [1, 1, 1]}, "2 layers"),
+        (np.arange(40) % 4, {"group_column": "site"}, "no such column"),
+    ],
+)
+def test_settings_that_do_not_fit_the_data_are_refused(y, settings, message):
+    x = np.random.default_rng(0).normal(size=(40, 3))
+    with pytest.raises(kd.InputError, match=message):
+        pipeline.prepare(x, y, Settings(**settings))
