@@ -33,6 +33,8 @@ def default_optimizer(rbm: RBMLayer, learning_rate: Any = None, momentum: float 
         default_learning_rate(rbm) if learning_rate is None else learning_rate,
         momentum=momentum,
         clipvalue=1.0 if rbm.visible.unbounded or rbm.hidden.unbounded else None,
+        # Keras would number the name, and TensorFlow keeps a kernel for every variable name.
+        name="sgd",
     )
 
 

@@ -55,8 +55,8 @@ def head(units: int, activation: Any, initializer: Any, seed: int | None) -> ker
 def sgd(rbms: Sequence[RBMLayer], rate: float) -> keras.Optimizer:
     """Returns SGD with momentum, slower and clipped if any hidden layer cannot saturate."""
     if any(rbm.hidden.unbounded for rbm in rbms):
-        return keras.optimizers.SGD(rate / 5, momentum=0.9, global_clipnorm=5.0)
-    return keras.optimizers.SGD(rate, momentum=0.9)
+        return keras.optimizers.SGD(rate / 5, momentum=0.9, global_clipnorm=5.0, name="sgd")
+    return keras.optimizers.SGD(rate, momentum=0.9, name="sgd")
 
 
 def compile_and_build(model: keras.Model, optimizer: Any, loss: Any, **options: Any) -> None:

@@ -72,7 +72,7 @@ def pretraining_optimizers(settings: Settings, dbn: DBN, rows: int) -> list[kera
         updates = settings.pretrain_epochs[index] * math.ceil(rows / settings.batch_size)
         schedule = _schedule(settings.pretrain_schedule, rate, updates)
         if is_adam:
-            optimizers.append(keras.optimizers.Adam(schedule))
+            optimizers.append(keras.optimizers.Adam(schedule, name="adam"))
         else:
             optimizers.append(default_optimizer(rbm, schedule, settings.pretrain_momentum))
     return optimizers
@@ -87,7 +87,7 @@ def finetuning_optimizer(settings: Settings, dbn: DBN, rows: int) -> keras.Optim
     rate = settings.finetune_rate or (_ADAM_RATE if is_adam else rate)
     updates = settings.finetune_epochs * math.ceil(rows / settings.batch_size)
     schedule = _schedule(settings.finetune_schedule, rate, updates)
-    options = {"weight_decay": settings.finetune_decay or None}
+    options = {"weight_decay": settings.finetune_decay or None, "name": "optimizer"}
     if is_adam:
         # An autoencoder's loss is a mean over its inputs, so its gradients are tiny.
         optimizer = keras.optimizers.Adam(schedule, epsilon=1e-9, **options)
