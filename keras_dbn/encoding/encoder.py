@@ -12,6 +12,9 @@ import tensorflow as tf
 
 from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed, UnitType
 
+# Narrow scales model a table's columns better, but among many units the chains stop mixing.
+_MOST_SHARP_UNITS = 100
+
 Inputs = Mapping[str, Any]
 Units = list[tuple[type[UnitType], int]]
 """Runs of visible units, in order, each with its width. A `Categorical` run is one group."""
@@ -59,7 +62,10 @@ class Encoder(abc.ABC):
             if kind is Categorical:
                 parts.append((Categorical(widths), sum(widths)))
             elif kind is Gaussian:
-                parts.append((Gaussian(learn_scale=True), sum(widths)))
+                floor: dict[str, Any] = (
+                    {"min_scale": 0.2} if self.width <= _MOST_SHARP_UNITS else {}
+                )
+                parts.append((Gaussian(learn_scale=True, **floor), sum(widths)))
             else:
                 parts.append((Bernoulli(), sum(widths)))
         return parts[0][0] if len(parts) == 1 else Mixed(parts)

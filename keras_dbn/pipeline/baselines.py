@@ -1,7 +1,7 @@
 """The trivial and the linear model that each result is set beside."""
 
 import warnings
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -19,24 +19,28 @@ def as_matrix(rows: Rows) -> np.ndarray:
     return np.concatenate([np.reshape(chunk, (len(chunk), -1)) for chunk in rows.chunks()])
 
 
-def answers(problem: Problem, x: np.ndarray, y: np.ndarray, test: Rows) -> dict[str, Any]:
+def answers(problem: Problem, x: np.ndarray, y: np.ndarray, test: Rows) -> dict[str, np.ndarray]:
     """Returns the answers of a constant and of a linear model on the visible units."""
-    x, chunks = np.nan_to_num(x), (np.nan_to_num(c).reshape(len(c), -1) for c in test.chunks())
+
+    def on_test(predict: Callable) -> np.ndarray:
+        chunks = (np.nan_to_num(chunk).reshape(len(chunk), -1) for chunk in test.chunks())
+        return np.concatenate([predict(chunk) for chunk in chunks])
+
+    x = np.nan_to_num(x)
     if problem.settings.task == "regress":
-        ridge = RidgeCV(np.logspace(-3, 3, 7)).fit(x, np.nan_to_num(y)) if len(x) > 1 else None
-        linear = np.concatenate([ridge.predict(chunk) for chunk in chunks]) if ridge else None
-        answers = {"trivial": np.zeros((len(test), y.shape[1])), "linear": linear}
-        return {k: problem.targets.decode(v).numpy() for k, v in answers.items() if v is not None}
+        found: dict[str, np.ndarray] = {"trivial": np.zeros((len(test), y.shape[1]))}
+        if len(x) > 1:
+            ridge = RidgeCV(np.logspace(-3, 3, 7)).fit(x, np.nan_to_num(y))
+            found["linear"] = on_test(ridge.predict)
+        return {name: problem.targets.decode(values).numpy() for name, values in found.items()}
     shares = np.bincount(y, minlength=len(problem.targets.values)) / len(y)
-    answers = {"trivial": np.tile(shares, (len(test), 1))}
+    found = {"trivial": np.tile(shares, (len(test), 1))}
     if np.count_nonzero(shares) > 1:
         with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
             model = LogisticRegression().fit(x, y)
-        answers["linear"] = np.zeros_like(answers["trivial"])
-        answers["linear"][:, model.classes_] = np.concatenate(
-            list(map(model.predict_proba, chunks))
-        )
-    return answers
+        found["linear"] = np.zeros_like(found["trivial"])
+        found["linear"][:, model.classes_] = on_test(model.predict_proba)
+    return found
 
 
 def reconstruction_errors(known: np.ndarray, test: Rows, width: int) -> dict[str, float]:

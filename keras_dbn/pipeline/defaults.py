@@ -117,12 +117,9 @@ def _batch_size(rows: int) -> int:
 
 def _widths(settings: Settings, facts: Facts) -> tuple[int, ...]:
     inputs = facts.encoder.width
-    if facts.is_image_like:
-        width = 500 if inputs >= 256 else 256
-    else:
-        width = 128 if facts.rows < SMALL_DATA else 256
+    width = 500 if facts.is_image_like and inputs >= 256 else 256
     if settings.task == "unsupervised":
-        return (width if facts.is_image_like else int(np.clip(4 * inputs, 16, width)),)
+        return (width if facts.is_image_like else int(np.clip(4 * inputs, 16, 128)),)
     if settings.task == "autoencode":
         return (width, width // 2, int(np.clip(inputs // 4, min(2, inputs), 30)))
     return (width, width) if facts.is_image_like or facts.labelled_rows >= 2000 else (width,)
@@ -140,6 +137,7 @@ def _supervised_images(settings: Settings, facts: Facts) -> dict[str, Any]:
 
 
 def _supervised_table(settings: Settings, facts: Facts) -> dict[str, Any]:
+    inputs = facts.encoder.width
     can_stop = facts.validation_rows > 0 and settings.finetune_epochs is None
     updates = (30_000 if facts.labelled_rows >= 2000 else 6000) if can_stop else 1000
     epochs = epochs_for(updates, facts.labelled_rows, settings.batch_size, least=10, most=200)
@@ -149,7 +147,9 @@ def _supervised_table(settings: Settings, facts: Facts) -> dict[str, Any]:
         "finetune_optimizer": "adam",
         "finetune_epochs": epochs,
         "finetune_decay": 0.05,
-        "dropout": 0.2 if facts.labelled_rows < SMALL_DATA else 0.05,
+        "dropout": 0.3 if facts.labelled_rows < 2000 else 0.1,
+        # With few rows for each of many inputs, no one input should be relied on.
+        "input_dropout": 0.1 if inputs >= max(8, facts.labelled_rows / 50) else 0.0,
         "patience": max(5, epochs // 4) if can_stop else 0,
     }
 
@@ -174,6 +174,7 @@ def _generative(settings: Settings, facts: Facts) -> dict[str, Any]:
     return {
         "pretrain_optimizer": "adam",
         "pretrain_schedule": "linear",
+        "pretrain_rate": None if is_large or settings.pretrain_optimizer == "sgd" else 0.01,
         "pretrain_epochs": epochs_for(
             8000 if is_large else 30_000, facts.rows, settings.batch_size, least=2, most=200
         ),

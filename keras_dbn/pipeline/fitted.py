@@ -100,7 +100,7 @@ class FittedModel:
 
     def serving(self) -> Serving:
         """Describes the export, for `kd.export_saved_model`."""
-        signatures = {DEFAULT_SIGNATURE: (self._serve, self.encoder.input_specs)}
+        signatures: dict[str, Any] = {DEFAULT_SIGNATURE: (self._serve, self.encoder.input_specs)}
         if self.task == "unsupervised":
             signatures["sample"] = (self._sample, _SAMPLE_SPECS)
         return Serving(signatures, [], self.schema())

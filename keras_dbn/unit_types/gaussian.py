@@ -18,14 +18,15 @@ class Gaussian(UnitType):
     Args:
         learn_scale: Whether each unit's standard deviation is trained. It starts at 1.
         min_scale: The floor under a learned scale. Without one, a constant column would have an
-            unbounded likelihood. The default suits standardised data.
+            unbounded likelihood. The default suits standardised data under CD-1; a lower one
+            needs few inputs or long chains.
     """
 
     activation = "linear"
     unbounded = True
     learning_rate = 0.005
 
-    def __init__(self, *, learn_scale: bool = False, min_scale: float = 0.2, **kwargs: Any) -> None:
+    def __init__(self, *, learn_scale: bool = False, min_scale: float = 0.7, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         if not 0 < min_scale < 1:
             raise InputError(f"`min_scale` must lie between 0 and 1, not {min_scale!r}.")

@@ -97,7 +97,7 @@ def test_a_frames_index_does_not_matter(plants):
 
 def test_columns_of_any_spread_leave_the_scales_above_the_floor():
     x = np.random.default_rng(0).normal(size=(200, 1)) * [0, 0.001, 1, 1000]
-    fitted = fit(x, None, hidden_units=[8], pretrain_epochs=30, gibbs_steps=1).fitted
+    fitted = fit(x, None, hidden_units=[8], gibbs_steps=1).fitted
     assert np.min(fitted.dbn.rbms[0].visible.scale) >= 0.2
     rebuilt = fitted.outputs(x)["reconstruction"]
     np.testing.assert_array_equal(rebuilt[:, 0], 0)
@@ -160,8 +160,9 @@ class TestAnomalies:
         return frame.assign(site=generator.choice(["x", "y", "z"], count), version=2.0)
 
     @pytest.fixture(scope="class")
-    def fitted(self):
-        return fit(self.rows(2000, 0), None, pretrain_epochs=10, false_alarm_rate=0.1).fitted
+    @classmethod
+    def fitted(cls):
+        return fit(cls.rows(2000, 0), None, pretrain_epochs=10, false_alarm_rate=0.1).fitted
 
     def test_new_normal_rows_are_flagged_at_the_rate_asked_for(self, fitted):
         assert fitted.outputs(self.rows(4000, 1))["is_anomaly"].mean() == pytest.approx(

@@ -30,8 +30,8 @@ def test_scales_stay_above_the_floor_and_a_constant_column_does_no_harm():
     rbm = kd.GaussianRBM(8, seed=0)
     trained(rbm, x, batch_size=20, epochs=60)
     scale = rbm.visible.scale.numpy()
-    assert scale.min() >= 0.2
-    assert scale[:2] == pytest.approx(0.2, abs=0.02)
+    assert scale.min() >= 0.7
+    assert scale[:2] == pytest.approx(0.7, abs=0.02)
     errors = np.mean((rbm.reconstruct(x) - x) ** 2, axis=0)
     assert errors[:2].max() < 0.01
     assert errors[3:].mean() < 0.4
@@ -43,5 +43,5 @@ def test_unscaled_columns_leave_the_weights_finite_and_the_scales_above_the_floo
     trained(rbm, x, batch_size=20, epochs=60)
     scale = rbm.visible.scale.numpy()
     assert np.isfinite(rbm.free_energy(x)).all()
-    assert scale.min() >= 0.2
+    assert scale.min() >= 0.7
     assert scale[3] > 100
