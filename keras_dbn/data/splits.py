@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from keras_dbn.encoding import is_labelled
 from keras_dbn.errors import InputError
 
 
@@ -45,7 +46,7 @@ def split_rows(
     rows = np.arange(x.shape[0]) if rows is None else np.sort(rows)
     if fraction == 0:
         return Split(rows, rows[:0], "No rows are held out.")
-    labelled = rows if y is None else rows[~pd.DataFrame(y[rows]).isna().any(axis=1).to_numpy()]
+    labelled = rows if y is None else rows[is_labelled(y[rows])]
     group_of = _group_numbers(groups, x.shape[0])
     stratify = stratify and y is not None
     classes = _class_numbers(y[labelled]) if stratify and y is not None else labelled * 0

@@ -135,7 +135,7 @@ class _Choices:
                 "Kept, though they could be row numbers: {}. --ignore_columns leaves them out.",
                 self.kept_counters,
             ),
-            ("Left out by --ignore_columns: {}.", self.ignored),
+            ("Left out by --ignore_columns or --group_column: {}.", self.ignored),
         )
 
 

@@ -6,11 +6,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
 from keras_dbn.encoding import Encoder
+from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.models import DBN
-from keras_dbn.pipeline.visible import encode
+from keras_dbn.pipeline.visible import encode, input_chunks
+
+_NEW_CATEGORY = "\0new"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,6 +27,25 @@ class Alarm:
     def score(self, dbn: DBN, encoder: Encoder, inputs: dict[str, Any]) -> tf.Tensor:
         """Returns the error over the usual one, plus what the encoding could not show."""
         return _error(dbn, encode(encoder, inputs)) / self.usual_error + encoder.novelty(inputs)
+
+
+def as_new_rows(x: Any, encoder: Encoder, rows: np.ndarray, train: np.ndarray) -> list[dict]:
+    """Returns the inputs of `rows`, in which a category that `train` lacks is an unknown one.
+
+    The encoder knows the validation rows' categories, but new normal rows bring their own.
+    """
+    chunks = list(input_chunks(x, encoder, rows))
+    if isinstance(encoder, TableEncoder) and encoder.categories:
+        known = {key: {""} for key in encoder.categories}
+        for inputs in input_chunks(x, encoder, train):
+            for key, texts in known.items():
+                texts.update(inputs[key])
+        for inputs in chunks:
+            for key, texts in known.items():
+                inputs[key] = np.where(
+                    pd.Index(inputs[key]).isin(texts), inputs[key], _NEW_CATEGORY
+                )
+    return chunks
 
 
 def calibrate(

@@ -25,7 +25,6 @@ class Facts:
     labelled_rows: int
     validation_rows: int
     encoder: Encoder
-    has_gaps: bool
 
     @property
     def is_image_like(self) -> bool:
@@ -80,6 +79,25 @@ def complete(settings: Settings, facts: Facts) -> Settings:
         raise InputError("--patience needs validation rows, but none are held out.")
     by_layer: dict[str, Any] = {name: _by_layer(settings, name) for name in _BY_LAYER}
     return dataclasses.replace(settings, **by_layer)
+
+
+def check_stack(settings: Settings, encoder: Encoder) -> None:
+    """Refuses, in the flags' terms and before a run begins, a stack that cannot be pretrained."""
+    if settings.hidden_types[0] == "gaussian" and encoder.unit_type().unbounded:
+        raise InputError(
+            "--hidden_types cannot start with gaussian, because the inputs have Gaussian units. "
+            "Start with bernoulli, or give --visible_units=bernoulli."
+        )
+    if settings.sampler == "pt" and "noisy_relu" in settings.hidden_types:
+        raise InputError(
+            "--sampler=pt needs an exact energy, which noisy_relu units do not have. "
+            "Give --hidden_types=bernoulli, or another --sampler."
+        )
+    if settings.sampler != "cd" and settings.pretrain_epochs[0] and encoder.has_gaps:
+        raise InputError(
+            f"--sampler={settings.sampler} needs complete rows, but the data has gaps. "
+            "Use --sampler=cd, or fill the gaps first."
+        )
 
 
 def for_stack(settings: Settings, dbn: DBN) -> Settings:

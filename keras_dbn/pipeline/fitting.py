@@ -11,7 +11,6 @@ from keras_dbn.pipeline import anomalies, networks, spreading, stages
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context, Histories
-from keras_dbn.pipeline.visible import input_chunks
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +34,7 @@ def fit(problem: Problem, x: Any, context: Context | None = None) -> Outcome:
     if settings.task == "unsupervised":
         fitted = _fitted(problem, dbn, None)
         rows = problem.validation if len(problem.validation) else problem.train
-        chunks = list(input_chunks(x, problem.encoder, rows))
+        chunks = anomalies.as_new_rows(x, problem.encoder, rows, problem.train)
         fitted.alarm, notes = anomalies.calibrate(
             fitted.dbn, problem.encoder, chunks, settings.false_alarm_rate, len(problem.validation)
         )

@@ -8,7 +8,7 @@ import tensorflow as tf
 from sklearn import metrics
 
 from keras_dbn import noise
-from keras_dbn.encoding import Classes, is_labelled
+from keras_dbn.encoding import Classes, infer_task, is_labelled
 from keras_dbn.models import DBN
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.samplers.gibbs import gibbs
@@ -35,15 +35,19 @@ def supervised(fitted: FittedModel, answers: np.ndarray, y: np.ndarray) -> dict[
 
 
 def per_class(classes: Classes, probabilities: np.ndarray, y: np.ndarray) -> pd.DataFrame:
+    """Returns a row for each class, and then for each label that training never saw."""
     has_label = is_labelled(y)
+    y, labels = y[has_label], list(classes.values)
+    truth = classes.encode(y)
+    if (is_new := truth < 0).any():
+        new = Classes.fit(y[is_new])
+        truth[is_new] = len(labels) + new.encode(y[is_new])
+        labels += list(new.values)
     columns = metrics.precision_recall_fscore_support(
-        classes.encode(y[has_label]),
-        probabilities[has_label].argmax(axis=1),
-        labels=np.arange(len(classes.values)),
-        zero_division=0,
+        truth, probabilities[has_label].argmax(axis=1), labels=range(len(labels)), zero_division=0
     )
     named = dict(zip(("precision", "recall", "f1", "rows"), columns, strict=True))
-    return pd.DataFrame({"label": classes.values, **named})
+    return pd.DataFrame({"label": labels, **named})
 
 
 def squared_error(rows: Rows, reconstruct: Any) -> float:
@@ -76,7 +80,7 @@ def true_anomalies(y: np.ndarray | None, test_y: np.ndarray | None) -> np.ndarra
     if test_y is None or not is_labelled(test_y).any():
         return None
     reference = y if y is not None and is_labelled(y).any() else test_y
-    if reference.ndim > 1 and reference.shape[1] > 1:
+    if infer_task(reference)[0] != "classify" or reference.size > len(reference):
         return None
     classes = Classes.fit(reference)
     codes = classes.encode(test_y)
@@ -84,7 +88,7 @@ def true_anomalies(y: np.ndarray | None, test_y: np.ndarray | None) -> np.ndarra
     if not truth.any() and len(classes.values) == 2:
         known = classes.encode(reference)
         truth = codes == np.bincount(known[known >= 0]).argmin()
-    return truth if truth.any() and not truth.all() and len(classes.values) <= 100 else None
+    return truth if truth.any() and len(classes.values) <= 100 else None
 
 
 def alarms(outputs: dict, truth: np.ndarray | None, test_y: Any) -> dict[str, float]:
@@ -92,9 +96,8 @@ def alarms(outputs: dict, truth: np.ndarray | None, test_y: Any) -> dict[str, fl
         return {"false_alarm_rate": float(outputs["is_anomaly"].mean())}
     has_label = is_labelled(test_y)
     truth, flagged = truth[has_label], outputs["is_anomaly"][has_label]
-    figures = {
-        "roc_auc": metrics.roc_auc_score(truth, outputs["anomaly_score"][has_label]),
-        "false_alarm_rate": flagged[~truth].mean(),
-        "detection_rate": flagged[truth].mean(),
-    }
+    figures = {"detection_rate": flagged[truth].mean()}
+    if not truth.all():
+        area = metrics.roc_auc_score(truth, outputs["anomaly_score"][has_label])
+        figures = {"roc_auc": area, "false_alarm_rate": flagged[~truth].mean(), **figures}
     return figures

@@ -63,7 +63,9 @@ def splitter(x: Any, y: Any, settings: Settings) -> Any:
     groups = None
     if (column := settings.group_column) is not None:
         if not isinstance(x, pd.DataFrame) or column not in map(str, x.columns):
-            raise InputError(f"--group_column names {column!r}, but the data has no such column.")
+            raise InputError(
+                f"--group_column names {column!r}, but the inputs have no such column."
+            )
         groups = x.iloc[:, list(map(str, x.columns)).index(column)].to_numpy()
     return functools.partial(
         split_rows,
@@ -99,7 +101,7 @@ def prepare(
         labelled = rows[is_labelled(y[rows])]
         if settings.labeled_rows:
             labelled = _choose_labelled(labelled, y, settings)
-        targets = (Classes if task == "classify" else Quantities).fit(y[labelled])
+        targets = _classes(y, labelled) if task == "classify" else Quantities.fit(y[labelled])
         if isinstance(targets, Classes) and len(targets.values) < 2:
             raise InputError(
                 f"The labels hold only one class, {targets.values[0]!r}. Two are needed."
@@ -113,17 +115,26 @@ def prepare(
             f"--validation_rows={count} leaves none of {len(labelled)} rows to train on."
         )
     if count:
-        train, validation, note = split(count / len(labelled), rows=rows)
+        try:
+            train, validation, note = split(count / len(labelled), rows=rows)
+        except InputError as error:
+            raise InputError(f"Validation: {error} --validation_rows=0 holds none out.") from error
         labelled = np.intersect1d(labelled, train)
         notes.append(f"Validation: {note}")
 
     has_gaps = encoder.has_gaps or pretrained is not None
     if pretrained:
         settings = defaults.for_stack(settings, pretrained.dbn)
-    facts = defaults.Facts(len(train), len(labelled), len(validation), encoder, has_gaps)
+    facts = defaults.Facts(len(train), len(labelled), len(validation), encoder)
     settings = defaults.complete(settings, facts)
+    if not pretrained:
+        defaults.check_stack(settings, encoder)
     visible = encoded_rows(x, encoder, settings.binarize, has_gaps)
     notes.append(defaults.describe(settings, encoder))
+    if task in SUPERVISED and not settings.finetune_epochs:
+        notes.append("With --finetune_epochs=0 the output layer is untrained: answers are random.")
+    if task == "unsupervised" and not (pretrained or any(settings.pretrain_epochs)):
+        notes.append("With --pretrain_epochs=0 nothing is trained: the features are random.")
     return Problem(
         settings, encoder, targets, visible, encoded, train, labelled, validation, notes, pretrained
     )
@@ -142,6 +153,15 @@ def _fit_encoder(x: Any, rows: np.ndarray, settings: Settings) -> Encoder:
     if settings.binarize and not isinstance(encoder.unit_type(), Bernoulli):
         raise InputError("--binarize cannot draw categories of three or more values. Drop it.")
     return encoder
+
+
+def _classes(y: np.ndarray, labelled: np.ndarray) -> Classes:
+    """Whole numbers that are floats only to make room for gaps are integer labels."""
+    labels = y[labelled]
+    if y.dtype.kind == "f" and np.isnan(y).any():
+        is_whole = (labels == labels.round()) & (np.abs(labels) < 2.0**53)
+        labels = labels.astype("int64") if is_whole.all() else labels
+    return Classes.fit(labels)
 
 
 def _choose_labelled(rows: np.ndarray, y: np.ndarray, settings: Settings) -> np.ndarray:

@@ -26,7 +26,7 @@ class Context:
     """Where and under whose eyes training runs.
 
     Attributes:
-        callbacks: Gives the callbacks for a stage: "pretrain", "finetune", "refit" and so on.
+        callbacks: Gives the callbacks for a stage: "pretrain", "finetune", "scratch" and so on.
         checkpoint_dir: Where each stage keeps its checkpoints, and resumes from.
     """
 
@@ -70,45 +70,47 @@ def finetune(
     """Returns the trained network.
 
     Where early stopping has held out rows that a small data set cannot spare, the network is
-    trained again from the start on all of them, for the number of epochs that did best.
+    trained again from the start on all of them, about as far as did best.
     """
-    settings = problem.settings
+    settings, rows = problem.settings, problem.labelled
+    model, history = _train(problem, dbn, context, name)
+    if not (history and settings.patience and len(rows) < SMALL_DATA):
+        return model, {name: history}
+    epochs = best = int(np.argmin(history["val_loss"])) + 1
+    if settings.finetune_schedule != "constant":
+        # The rate now falls to 0 within the shorter run, and so is half as large on average.
+        epochs = min(2 * best, settings.finetune_epochs)
+    again = dataclasses.replace(
+        problem,
+        settings=dataclasses.replace(settings, finetune_epochs=epochs, patience=0),
+        labelled=np.union1d(rows, problem.validation),
+        validation=rows[:0],
+    )
+    model, final = _train(again, dbn, context, f"{name}_all_rows")
+    return model, {name: history, f"{name}_all_rows": final}
+
+
+def _train(problem: Problem, dbn: DBN, context: Context, stage: str) -> tuple[keras.Model, dict]:
+    settings, (x, y) = problem.settings, _pairs(problem, problem.labelled)
     with context.strategy.scope():
-        optimizer = networks.finetuning_optimizer(settings, dbn, len(problem.labelled))
+        optimizer = networks.finetuning_optimizer(settings, dbn, len(x))
         model = networks.make_network(settings, dbn, problem.targets, optimizer)
-    variables = [*model.weights, *optimizer.variables]
-    start = [variable.numpy() for variable in variables]
-    xla = repays_xla(model, settings.finetune_epochs, len(problem.labelled), settings.batch_size)
-
-    def run(stage: str, rows: np.ndarray, epochs: int, *callbacks: Any, **arguments: Any) -> dict:
-        x, y = _pairs(problem, rows)
-        stop = StopOnFailure(x.sample(256), name="Fine-tuning", rate_setting="--finetune_rate")
-        return fit_resumably(
-            model,
-            x,
-            y,
-            folder=context.checkpoint_dir and context.checkpoint_dir / stage,
-            callbacks=[*callbacks, stop, *context.callbacks(stage)],
-            epochs=epochs,
-            batch_size=settings.batch_size,
-            seed=settings.seed,
-            jit_compile=xla,
-            verbose=0,
-            **arguments,
-        ).history
-
-    held = _pairs(problem, problem.validation) if len(problem.validation) else None
     early = keras.callbacks.EarlyStopping(patience=settings.patience, restore_best_weights=True)
-    stoppers = [early] if settings.patience else []
-    history = run(name, problem.labelled, settings.finetune_epochs, *stoppers, validation_data=held)
-    histories = {name: history}
-    if history and settings.patience and len(problem.labelled) < SMALL_DATA:
-        with context.strategy.scope():
-            for variable, value in zip(variables, start, strict=True):
-                variable.assign(value)
-        stage, best = f"{name}_all_rows", int(np.argmin(history["val_loss"])) + 1
-        histories[stage] = run(stage, np.union1d(problem.labelled, problem.validation), best)
-    return model, histories
+    stop = StopOnFailure(x.sample(256), name="Fine-tuning", rate_setting="--finetune_rate")
+    history = fit_resumably(
+        model,
+        x,
+        y,
+        folder=context.checkpoint_dir and context.checkpoint_dir / stage,
+        callbacks=[*([early] if settings.patience else []), stop, *context.callbacks(stage)],
+        epochs=settings.finetune_epochs,
+        batch_size=settings.batch_size,
+        validation_data=_pairs(problem, problem.validation) if len(problem.validation) else None,
+        seed=settings.seed,
+        jit_compile=repays_xla(model, settings.finetune_epochs, len(x), settings.batch_size),
+        verbose=0,
+    )
+    return model, history.history
 
 
 def _pairs(problem: Problem, rows: np.ndarray) -> tuple:

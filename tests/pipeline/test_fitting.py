@@ -107,7 +107,7 @@ def test_columns_of_any_spread_leave_the_scales_above_the_floor():
 def test_early_stopping_on_small_data_ends_with_a_fit_on_all_rows(plants):
     outcome = fit(*plants, **QUICK, patience=3)
     best = np.argmin(outcome.histories["finetune"]["val_loss"]) + 1
-    assert len(outcome.histories["finetune_all_rows"]["loss"]) == best
+    assert len(outcome.histories["finetune_all_rows"]["loss"]) == min(2 * best, 15)
 
 
 def test_a_pickled_model_gives_the_same_answers(plants):
@@ -169,6 +169,12 @@ class TestAnomalies:
             0.1, abs=0.04
         )
 
+    def test_a_column_of_many_rare_categories_does_not_raise_the_rate(self):
+        x = self.rows(3000, 0)
+        x["town"] = [f"town {row}" if row % 5 == 0 else "here" for row in range(3000)]
+        fitted = fit(x, None, rows=np.arange(1500), pretrain_epochs=2, gibbs_steps=1).fitted
+        assert fitted.outputs(x[1500:])["is_anomaly"].mean() == pytest.approx(0.05, abs=0.03)
+
     def test_a_broken_correlation_is_flagged(self, fitted):
         strange = self.rows(100, 1).assign(a=2.0, b=-2.0)
         assert fitted.outputs(strange)["is_anomaly"].all()
@@ -206,9 +212,45 @@ def test_the_number_of_updates_follows_the_size_of_the_data(rows):
         (np.arange(40) % 4, {"labeled_rows": 41}, "only 40 rows"),
         (np.arange(40) % 4, {"hidden_units": [4, 4], "pretrain_epochs": [1, 1, 1]}, "2 layers"),
         (np.arange(40) % 4, {"group_column": "site"}, "no such column"),
+        (np.arange(40) % 4, {"sampler": "pt"}, "--hidden_types=bernoulli"),
+        (np.arange(40) % 4, {"hidden_types": "gaussian"}, "cannot start with gaussian"),
+        (np.arange(40), {"task": "classify"}, "--validation_rows=0"),
     ],
 )
 def test_settings_that_do_not_fit_the_data_are_refused(y, settings, message):
     x = np.random.default_rng(0).normal(size=(40, 3))
     with pytest.raises(kd.InputError, match=message):
         pipeline.prepare(x, y, Settings(**settings))
+
+
+def test_persistent_chains_are_refused_for_gaps_before_training(plants):
+    with pytest.raises(kd.InputError, match="Use --sampler=cd"):
+        pipeline.prepare(*plants, Settings(sampler="pcd"))
+
+
+def test_an_empty_label_is_never_held_out_for_validation(plants):
+    x, y = plants
+    y = np.where(np.arange(len(y)) % 2, y, "")
+    validation = pipeline.prepare(x, y, Settings()).validation
+    assert len(validation) == 24
+    assert (y[validation] != "").all()
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ([1, 3, np.nan], ["1", "3"]),
+        ([1.0, 3.0], ["1.0", "3.0"]),
+        ([1.5, 3, np.nan], ["1.5", "3.0"]),
+    ],
+)
+def test_gaps_do_not_turn_integer_labels_into_floats(plants, labels, expected):
+    problem = pipeline.prepare(plants[0], np.resize(labels, 240), Settings())
+    assert list(map(str, problem.targets.values)) == expected
+
+
+@pytest.mark.parametrize(
+    "settings", [{"finetune_epochs": 0}, {"task": "unsupervised", "pretrain_epochs": 0}]
+)
+def test_a_model_that_will_not_be_trained_says_so(plants, settings):
+    assert "are random" in pipeline.prepare(*plants, Settings(**settings)).notes[-1]
