@@ -13,6 +13,7 @@ from keras_dbn.compiled import compiled_once
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.evaluation.annealing import Annealer
 from keras_dbn.layers import RBMLayer
+from keras_dbn.layers.inputs import as_array
 from keras_dbn.unit_types import UnitType
 
 MAX_STATES = 2**20  # The most states that one side may have to be enumerated.
@@ -71,7 +72,7 @@ def log_likelihood(
     `log_partition`'s.
     """
     *lower, top = rbms = _stack(model)
-    values, seed = np.asarray(x), noise.resolve_seed(seed)
+    values, seed = as_array(x), noise.resolve_seed(seed)
     rbms[0].check(values, as_states=True)
     if not len(values):
         raise InputError("The likelihood needs at least one row, but x is empty.")

@@ -11,6 +11,7 @@ from keras_dbn import noise
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.layers import generation, learning
 from keras_dbn.layers.gaps import fill_gaps
+from keras_dbn.layers.inputs import as_array
 from keras_dbn.samplers import ContrastiveDivergence, Sampler
 from keras_dbn.unit_types import Bernoulli, UnitType
 from keras_dbn.unit_types.unit_type import value_range
@@ -232,14 +233,19 @@ class RBMLayer(keras.layers.Layer):
         self.visible.bias.assign(self.visible.fitted_bias(rows))
 
     def as_rows(self, inputs: Any) -> tf.Tensor:
-        """Returns the inputs as a flat float matrix. Outside a graph, it checks them too."""
+        """Returns the inputs as a flat float matrix. In a graph, it checks only their width."""
         if not tf.is_tensor(inputs):
-            inputs = np.asarray(inputs)
+            inputs = as_array(inputs)
         if not self.built:
             self.build((None, *inputs.shape[1:]))
+        count = -1
         if not tf.is_symbolic_tensor(inputs):
             self.check(inputs)
-        return tf.reshape(tf.cast(inputs, self.dtype), (-1, self.visible.width))
+        elif inputs.shape[1:].is_fully_defined():
+            self._check_width(tuple(inputs.shape))
+        else:  # So that rows of another width fail when the graph runs, and are not cut anew.
+            count = tf.shape(inputs)[0]
+        return tf.reshape(tf.cast(inputs, self.dtype), (count, self.visible.width))
 
     def split_gaps(self, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the rows with gaps as zeros, and a mask that is 1 where they are observed."""
@@ -248,12 +254,8 @@ class RBMLayer(keras.layers.Layer):
 
     def check(self, inputs: Any, as_states: bool = False) -> None:
         """Raises unless the inputs have the right width and lie in the visible units' domain."""
-        values, name = np.asarray(inputs), f"{type(self).__name__} '{self.name}'"
-        if values.ndim < 2 or math.prod(values.shape[1:]) != self.visible.width:
-            raise InputError(
-                f"{name} needs rows of {self.visible.width} values, but x has the shape "
-                f"{values.shape}."
-            )
+        values, name = np.asarray(inputs), self._title
+        self._check_width(values.shape)
         if values.dtype.kind in "OSUMmc":
             raise InputError(f"{name} needs numbers, but x has the dtype {values.dtype}.")
         if not values.size:
@@ -262,6 +264,17 @@ class RBMLayer(keras.layers.Layer):
             raise InputError(f"{name} found an infinity in x. Replace it, with NaN if it is a gap.")
         if complaint := self.visible.complaint(values.reshape(len(values), -1), as_states):
             raise InputError(f"{name} {complaint}")
+
+    def _check_width(self, shape: tuple) -> None:
+        if len(shape) < 2 or math.prod(shape[1:]) != self.visible.width:
+            raise InputError(
+                f"{self._title} needs rows of {self.visible.width} values, but x has the shape "
+                f"{shape}."
+            )
+
+    @property
+    def _title(self) -> str:
+        return f"{type(self).__name__} '{self.name}'"
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return (input_shape[0], self.units)

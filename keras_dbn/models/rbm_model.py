@@ -118,7 +118,7 @@ class RBMModel(Stack, Cooperative):
         **kwargs: Any,
     ) -> Any:
         """Returns the reconstruction error and the other figures, as `Model.evaluate` does."""
-        self._check_array(x)
+        x = self._checked(x)
         # Labels mean nothing to an RBM, but Keras drops the weights if there is no `y`.
         y = sample_weight
         return super().evaluate(x, y, batch_size, verbose, sample_weight, *args, **kwargs)

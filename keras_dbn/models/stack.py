@@ -4,12 +4,13 @@ from typing import Any
 
 import keras
 import numpy as np
+import scipy.sparse
 import tensorflow as tf
 
 from keras_dbn.layers import RBMLayer, generation
 from keras_dbn.layers.gaps import fill_gaps
 from keras_dbn.layers.rbm import shaped_like
-from keras_dbn.training.arguments import dense
+from keras_dbn.training.arguments import dense, rows_of
 
 
 class Stack(keras.Model):
@@ -37,8 +38,7 @@ class Stack(keras.Model):
 
     def predict(self, x: Any, *args: Any, **kwargs: Any) -> np.ndarray:
         """Returns the top features, as `Model.predict` does."""
-        self._check_array(x)
-        return super().predict(x, *args, **kwargs)
+        return super().predict(self._checked(x), *args, **kwargs)
 
     def reconstruct(self, inputs: Any) -> tf.Tensor:
         """Returns the means after one pass to the top and back, in the inputs' shape."""
@@ -67,10 +67,20 @@ class Stack(keras.Model):
         """Runs Gibbs chains in the top RBM, then samples downward. See `RBMLayer.sample`."""
         return generation.sample(list(self.rbms), n, steps, initial, seed, means)
 
-    def _check_array(self, x: Any) -> None:
-        """Checks an array before a graph, which cannot, runs on it."""
-        if hasattr(x, "__array__"):
-            if not self.built:
-                with self.distribute_strategy.scope():
-                    self.build((None, *np.shape(x)[1:]))
-            self.rbms[0].check(x)
+    def _checked(self, x: Any) -> Any:
+        """Returns an array or a sparse matrix as Keras can read it, once its values have passed.
+
+        A graph cannot check them. Anything else, such as a data set, is returned as it is.
+        """
+        if not (hasattr(x, "__array__") or scipy.sparse.issparse(x)):
+            return x
+        rows = rows_of(x, None)
+        if not self.built:
+            with self.distribute_strategy.scope():
+                self.build((None, *rows.source.shape[1:]))
+        if scipy.sparse.issparse(x):
+            for chunk in rows.raw_chunks():
+                self.rbms[0].check(chunk)
+        else:
+            self.rbms[0].check(rows.source)
+        return rows.source

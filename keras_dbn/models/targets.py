@@ -57,7 +57,7 @@ def accept_either_label_form(model: keras.Model, num_classes: int) -> None:
         if y.size != len(y) and not is_one_hot(y):
             found = f"each has the shape {y.shape[1:]}"
         elif not is_one_hot(y) and not (known := np.isin(y, np.arange(num_classes))).all():
-            found = f"one is {y[~known][0].item()!r}"
+            found = f"one is {y[~known].tolist()[0]!r}"
         else:
             return
         raise InputError(

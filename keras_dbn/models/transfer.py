@@ -17,10 +17,13 @@ def upward(
     """Returns the layers that give the stack's top features, followed by `head`."""
     if not rbms[0].built:
         raise InputError("This DBN has no weights yet. Pretrain it, or call dbn.build(x.shape).")
+    for argument, rate in (("dropout", dropout), ("input_dropout", input_dropout)):
+        if not 0 <= rate < 1:
+            raise InputError(f"`{argument}` must be at least 0 and below 1, not {rate!r}.")
     layers = [
         keras.Input(tuple(rbms[0].row_shape)),
         keras.layers.Flatten(name="flatten", dtype=rbms[0].dtype),
-        keras.layers.Activation(keras.ops.nan_to_num, name="gaps_to_zero", dtype=rbms[0].dtype),
+        _gaps_to_zero(rbms[0]),
     ]
     for number, rbm in enumerate(rbms, 1):
         if rate := dropout if number > 1 else input_dropout:
@@ -64,6 +67,15 @@ def compile_and_build(model: keras.Model, optimizer: Any, loss: Any, **options: 
     model.compile(optimizer, loss, **options)
     if not model.optimizer.built:
         model.optimizer.build(model.trainable_variables)
+
+
+def _gaps_to_zero(rbm: RBMLayer) -> keras.Layer:
+    """Returns a stock layer that zeroes each NaN, and the units that go missing with it."""
+    if type(rbm.visible).missing is UnitType.missing:
+        return keras.layers.Activation(keras.ops.nan_to_num, name="gaps_to_zero", dtype=rbm.dtype)
+    rows = keras.Input((rbm.visible.width,), dtype=rbm.dtype)
+    zeroed = keras.ops.where(rbm.visible.missing(rows), keras.ops.zeros_like(rows), rows)
+    return keras.Model(rows, zeroed, name="gaps_to_zero")
 
 
 def _dense(

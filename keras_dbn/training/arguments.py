@@ -1,5 +1,6 @@
 """From `Model.fit`'s ways of giving data to checked rows."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,11 @@ def as_columns(x: Any, y: Any = None, sample_weight: Any = None) -> tuple:
 def weighted_by_class(data: tuple, class_weight: dict[int, float]) -> tuple:
     """Gives each row its class's weight, which is 1 for a class that is not listed."""
     x, y, sample_weight = data
+    if not isinstance(class_weight, Mapping):
+        raise InputError(
+            f"`class_weight` must map class numbers to weights, such as {{0: 1, 1: 5}}, not "
+            f"{class_weight!r}."
+        )
     if sample_weight is not None or not isinstance(y, Rows):
         raise InputError("`class_weight` needs one `y`, and cannot be given with `sample_weight`.")
     labels = y.read().reshape(len(y), -1)

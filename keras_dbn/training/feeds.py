@@ -153,9 +153,10 @@ class DatasetFeed(Feed):
         steps: int | None,
         inspect: Inspect | None,
         block_steps: int | None,
+        check_labels: Callable[[np.ndarray], None] | None = None,
     ) -> None:
         super().__init__(inspect, block_steps)
-        self.columns, self._limit = [rows], steps
+        self.columns, self._limit, self._check_labels = [rows], steps, check_labels
         first = next(iter(rows.source), None)
         if first is None:
             raise InputError("The data set is empty.")
@@ -195,6 +196,8 @@ class DatasetFeed(Feed):
 
     def _unpack(self, element: Any) -> tuple:
         x, y, sample_weight = keras.utils.unpack_x_y_sample_weight(element)
+        if self._check_labels is not None and tf.is_tensor(y):
+            self._check_labels(np.asarray(y))
         # Labels mean nothing to an RBM, and may be words.
         return x, None if self._inspect else y, sample_weight
 

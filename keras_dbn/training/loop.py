@@ -1,6 +1,7 @@
 """`fit`: epochs, validation and callbacks around the compiled steps."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -191,6 +192,10 @@ def _require_counts(**counts: Any) -> None:
 
 
 def _check(model: keras.Model, callbacks: Sequence) -> None:
+    if not isinstance(model, keras.Model):
+        raise InputError(
+            f"`fit` takes a Keras model, not a {type(model).__name__}. Put an RBM in RBMModel(rbm)."
+        )
     if not getattr(model, "compiled", False) or model.optimizer is None:
         raise InputError("Call `model.compile()`, with an optimizer, before `fit`.")
     if any(isinstance(callback, keras.callbacks.BackupAndRestore) for callback in callbacks):
@@ -202,7 +207,13 @@ def _check(model: keras.Model, callbacks: Sequence) -> None:
 def _columns(model: keras.Model, x: Any, y: Any = None, sample_weight: Any = None) -> tuple:
     """Returns checked arrays. A model may vet its labels with a `check_labels` function."""
     if isinstance(model, Cooperative):  # Labels mean nothing to an RBM, and may be words.
-        return arguments.as_columns(x, None, sample_weight)
+        x, _, weights = arguments.as_columns(x, None, sample_weight)
+        if isinstance(weights, Rows) and math.prod(weights.source.shape[1:]) != 1:
+            raise InputError(
+                "An RBM takes one `sample_weight` for each row, but it has the shape "
+                f"{weights.source.shape}. To leave out single values, make them NaN."
+            )
+        return x, None, weights
     x, y, sample_weight = arguments.as_columns(x, y, sample_weight)
     if hasattr(model, "check_labels") and isinstance(y, Rows) and y.transform is None:
         for labels in y.raw_chunks():
@@ -219,7 +230,8 @@ def _feed(
     block_steps = model.steps_per_execution if model.steps_per_execution > 1 else None
     if isinstance(data, tuple):
         return ArrayFeed(data, size or arguments.DEFAULT_BATCH_SIZE, steps, inspect, block_steps)
-    return DatasetFeed(data, size, steps, inspect, block_steps)
+    check_labels = getattr(model, "check_labels", None)
+    return DatasetFeed(data, size, steps, inspect, block_steps, check_labels)
 
 
 def _build(model: keras.Model, feed: Feed) -> None:

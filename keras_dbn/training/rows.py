@@ -6,13 +6,13 @@ import mmap
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import keras
 import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
 from keras_dbn import noise
 from keras_dbn.errors import InputError
+from keras_dbn.layers.inputs import as_array
 
 Transform = Callable[[tf.Tensor, noise.Key], tf.Tensor]
 
@@ -43,25 +43,7 @@ class Rows:
             return data
         if isinstance(data, tf.data.Dataset):
             return cls(data)
-        if scipy.sparse.issparse(data):
-            return cls(data.tocsr())
-        try:
-            # NumPy would read a `PyDataset`'s batches as rows.
-            values = np.asanyarray(None if isinstance(data, keras.utils.PyDataset) else data)
-        except ValueError as error:
-            raise InputError(f"Expected rows of one length, but: {error}") from error
-        if not values.ndim:
-            raise InputError(
-                "Expected an array, a sparse matrix or a tf.data.Dataset, but got "
-                f"{type(data).__name__}. For a generator, use tf.data.Dataset.from_generator."
-            )
-        if values.dtype.kind == "O":
-            try:
-                values = np.asarray(data.astype("float64"))
-            except (AttributeError, TypeError, ValueError) as error:
-                raise InputError(f"Expected numbers, but: {error}") from error
-        # A masked cell is a gap.
-        return cls(np.ma.filled(values * 1.0, np.nan) if np.ma.is_masked(values) else values)
+        return cls(data.tocsr() if scipy.sparse.issparse(data) else as_array(data))
 
     def __len__(self) -> int:
         return self.source.shape[0] if self.index is None else len(self.index)

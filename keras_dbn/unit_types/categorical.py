@@ -55,9 +55,10 @@ class Categorical(UnitType):
     def invert(self, mean: tf.Tensor) -> tf.Tensor:
         return tf.math.log(tf.maximum(mean, 1e-3))
 
-    def missing(self, values: tf.Tensor) -> tf.Tensor:
-        totals = tf.reduce_sum(self._to_grid(values), axis=-1, keepdims=True)
-        return self._from_grid(tf.tile(tf.math.is_nan(totals), [1, 1, self.sizes.max()]))
+    def missing(self, values: Any) -> Any:
+        by_group = keras.ops.isnan(keras.ops.sum(self._to_grid(values), axis=-1))
+        groups = np.repeat(np.arange(len(self.sizes), dtype="int32"), self.sizes)
+        return keras.ops.take(by_group, groups, axis=1)
 
     def choices(self, width: int) -> list[list[int]]:
         return [group.tolist() for group in np.split(np.arange(width), self._starts[1:])]

@@ -61,8 +61,8 @@ class Mixed(UnitType):
     def invert(self, mean: tf.Tensor) -> tf.Tensor:
         return tf.concat([part.invert(x) for part, x in self._split(mean)], axis=-1)
 
-    def missing(self, values: tf.Tensor) -> tf.Tensor:
-        return tf.concat([part.missing(x) for part, x in self._split(values)], axis=-1)
+    def missing(self, values: Any) -> Any:
+        return keras.ops.concatenate([part.missing(x) for part, x in self._split(values)], axis=-1)
 
     def choices(self, width: int) -> list[list[int]] | None:
         choices = []

@@ -99,9 +99,9 @@ class UnitType(keras.layers.Layer, abc.ABC):
         """Returns log p(values | field) for each row."""
         return -self.coupled_energy(values, field) - self.log_partition(field)
 
-    def missing(self, values: tf.Tensor) -> tf.Tensor:
-        """Returns true for each unit that has no value."""
-        return tf.math.is_nan(values)
+    def missing(self, values: Any) -> Any:
+        """Returns true for each unit that has no value, in Keras operations as `activate` is."""
+        return keras.ops.isnan(values)
 
     def choices(self, width: int) -> list[list[int]] | None:
         """Lists, for each discrete variable, the unit that is on in each of its states.

@@ -111,3 +111,14 @@ def test_persistent_chains_refuse_gaps(sampler):
         rbm.contrastive_divergence_loss(x)
     with pytest.raises(tf.errors.InvalidArgumentError, match="Use ContrastiveDivergence"):
         tf.function(rbm.contrastive_divergence_loss)(tf.constant(x))
+
+
+@pytest.mark.parametrize("name", ["uneven-bernoulli", "even-uneven", "mixed-bernoulli"])
+def test_a_transferred_model_leaves_out_the_whole_of_a_partly_missing_group(name, tmp_path):
+    rbm = small_rbm(name)
+    x = Side(rbm.visible).rows(12)
+    x[:, -1] = np.nan
+    assert np.nansum(x[:, -3:]) > 0
+    kd.DBN([rbm]).to_autoencoder().save(tmp_path / "model.keras")
+    model = keras.saving.load_model(tmp_path / "model.keras")
+    np.testing.assert_allclose(model.get_layer("encoder")(x), rbm(x), atol=1e-5)

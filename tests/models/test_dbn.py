@@ -213,3 +213,16 @@ def test_exports_give_the_models_answers(dbn, digits, tmp_path):
 def test_a_mistake_is_named(dbn, mistake, message):
     with pytest.raises(kd.InputError, match=message):
         mistake(dbn)
+
+
+@pytest.mark.parametrize(("last", "message"), [(3, "one is 3"), ("c", "one is b'")])
+def test_a_data_sets_labels_are_checked_as_an_arrays_are(last, message):
+    model = with_random_weights(STACKS["Bernoulli"](), (None, 6)).to_classifier(3)
+    rows = tf.data.Dataset.from_tensor_slices((np.zeros((3, 6)), np.array([0, 1, last])))
+    with pytest.raises(kd.InputError, match=message):
+        kd.fit(model, rows.batch(2), verbose=0)
+
+
+def test_a_dropout_that_leaves_nothing_is_refused():
+    with pytest.raises(kd.InputError, match="`input_dropout` must be at least 0 and below 1"):
+        with_random_weights(STACKS["Bernoulli"](), (None, 6)).to_classifier(3, input_dropout=1)

@@ -263,3 +263,10 @@ def test_a_model_that_is_frozen_or_not_compiled_is_refused():
     model.trainable = False
     with pytest.raises(kd.InputError, match="no trainable weights"):
         kd.fit(model, X, Y)
+
+
+def test_a_layer_and_scikit_learns_class_weight_are_refused_with_the_remedy():
+    with pytest.raises(kd.InputError, match="RBMModel"):
+        kd.fit(kd.BernoulliRBM(2), X)
+    with pytest.raises(kd.InputError, match="must map class numbers"):
+        kd.fit(classifier(), X, Y, class_weight="balanced")
