@@ -87,8 +87,8 @@ def split_by_user(
     order = np.arange(len(rows))[::-1]
     if how != "ordered":
         order = np.random.default_rng(seed).permutation(len(rows))
-    users = rows["user"].iloc[order]
-    by_user = users.groupby(users.array)
+    users = rows["user"].iloc[order].reset_index(drop=True)
+    by_user = users.groupby(users)
     size = by_user.transform("size").to_numpy()
     is_held = np.empty(len(rows), bool)
     is_held[order] = by_user.cumcount() < np.minimum(np.round(fraction * size), size - 1)

@@ -79,6 +79,11 @@ def test_an_ordered_split_holds_each_users_last_rows_but_never_the_only_one():
     assert split_by_user(rows, 0.99, "random", 0)[0]["user"].sort_values().tolist() == list("abc")
 
 
+def test_a_split_takes_integer_ids_under_any_index():
+    rows = pd.DataFrame({"user": [1, 1, 2, 2], "item": range(4)}, index=[5, 5, 5, 0])
+    assert split_by_user(rows, 0.5, "ordered", 0)[1]["item"].tolist() == [1, 3]
+
+
 def test_repeats_are_dropped_before_the_split_and_nothing_need_be_held_out():
     clicks = ratings_of(pd.DataFrame({"user": [1] * 4, "item": [7] * 4}))
     result = fit_and_score(clicks, None, Settings(pretrain_epochs=(0,)))

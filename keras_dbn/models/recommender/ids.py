@@ -1,6 +1,6 @@
 """The user's own names for users and items."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -44,6 +44,8 @@ class Ids:
 
 def as_column(name: str, values: Any) -> pd.Series:
     """Returns a sequence, or one value, as a series."""
+    if isinstance(values, Mapping):  # pandas would drop its keys without a word.
+        raise InputError(f"`{name}` must be a sequence, not a dict. Give its keys or its values.")
     try:
         return pd.Series(values)
     except (TypeError, ValueError) as error:
@@ -51,6 +53,11 @@ def as_column(name: str, values: Any) -> pd.Series:
 
 
 def _factorized(name: str, values: Any) -> tuple[np.ndarray, list, np.ndarray]:
-    codes, distinct = as_column(name, values).factorize(use_na_sentinel=False)
-    distinct = distinct.tolist()
+    try:
+        codes, found = as_column(name, values).factorize(use_na_sentinel=False)
+    except TypeError as error:
+        raise InputError(
+            f"An id in `{name}` must be a string or a number, but: {error}."
+        ) from error
+    distinct = found.tolist()
     return codes, distinct, np.array([text_of(value) for value in distinct], object)

@@ -1,6 +1,7 @@
 """The settings of each RBM: the user's, or else by rules about the data.
 
-The constants were chosen on a validation split of the training rows of MovieLens 100K's first fold.
+The constants were chosen on a validation split of the training rows of MovieLens 100K's first fold,
+and the limits on the decay on small generated sets.
 """
 
 import dataclasses
@@ -68,9 +69,9 @@ class _Usual(NamedTuple):
 
 
 _USUAL = {
-    USER_RATINGS: _Usual(100, 50, 60, 0.12, 3, 100, 1),
+    USER_RATINGS: _Usual(100, 50, 60, 0.12, 3, 300, 1),
     ITEM_RATINGS: _Usual(300, 50, 60, 0.12, 3, 100, 1),
-    LIKES: _Usual(100, 50, 60, 0.12, 3, 100, 1),
+    LIKES: _Usual(100, 50, 60, 0.12, 3, 300, 1),
     INTERACTIONS: _Usual(400, 200, 120, 0.15, 22, 500, 2),
 }
 
@@ -91,6 +92,10 @@ def plan_for(stage: str, codes: scipy.sparse.csr_array, levels: int, options: Op
     damping = min(1, math.sqrt(200 / np.average(lengths, weights=lengths)))
     rate = usual.learning_rate * fineness * damping * min(1, batch_size / _USUAL_BATCH)
     decay = usual.precision / fineness / max(rows, usual.least_rows)
+    if stage == INTERACTIONS:
+        # A pattern pulls on the weights in proportion to the rows' length, and must beat the decay.
+        # In a tiny table, chance patterns pull harder and must not.
+        decay = min(decay, 0.3 * float(lengths.mean()) / min(100, math.sqrt(cells)))
 
     by_rule = Plan(units, epochs, batch_size, rate, 0.9, decay, usual.gibbs_steps)
     given = {name: getattr(options, name) for name in Plan._fields}

@@ -41,9 +41,12 @@ class Scale:
         if ratings is None:
             return cls(np.empty(0), np.empty(0))
         distinct = np.unique(ratings)
+        # `codes` works in float32, where 0.1 + 0.2 beside 0.3 would leave a level with no rating.
+        distinct = distinct[np.append(True, ~np.isclose(distinct[1:], distinct[:-1], 1e-6, 0))]
         if len(distinct) <= _MOST_LEVELS:
             return cls(distinct, (distinct[:-1] + distinct[1:]) / 2)
         tenths = np.quantile(ratings, np.arange(1, 10) / 10, method="higher")
+        tenths = distinct[np.searchsorted(distinct, tenths, side="right") - 1]
         # The least rating is a level of its own, as it may be most of the data (one play each).
         edges = np.unique(np.append(tenths[tenths > distinct[0]], distinct[1]))
         level = np.searchsorted(edges, ratings, side="right")

@@ -1,12 +1,9 @@
-"""The recommender's export, and a known user's list from it."""
+"""What a recommender's export holds."""
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import tensorflow as tf
 
-from keras_dbn.errors import InputError, require_count
-from keras_dbn.export.reading import Export
 from keras_dbn.export.serving import DEFAULT_SIGNATURE, Serving, Tensors
 from keras_dbn.models.recommender.fitted import Fitted
 from keras_dbn.models.recommender.ids import UNKNOWN
@@ -50,31 +47,6 @@ def serving_of(fitted: Fitted, top: int) -> Serving:
         {"task": "recommend", "inputs": list(specs), "top": top, "item_count": len(keys)},
         {HISTORIES_FILE: _histories(fitted)},
     )
-
-
-def exported_list(export: Export, user: str, top: int | None) -> tuple[pd.DataFrame, bool]:
-    """Returns a user's list, and whether the user is known. A stranger gets the popular items."""
-    schema = export.schema
-    if schema.get("task") != "recommend":
-        raise InputError(
-            f"The export in {export.path} is not a recommender. Give --model one that was trained "
-            "with --task=recommend."
-        )
-    top = schema["top"] if top is None else require_count("--top", top)
-    path = export.asset(HISTORIES_FILE)
-    try:
-        rows = pd.read_parquet(path, filters=[("user", "==", user)])
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{path} is damaged ({error}). Copy or export it again.") from error
-    history, excluded = rows[~rows["excluded"]], rows["item"][rows["excluded"]]
-    given = {"item_ids": [history["item"].tolist()], "ratings": [history["rating"].tolist()]}
-    inputs = {name: given[name] for name in schema["inputs"]}
-    length = min(top + len(excluded), schema["item_count"])
-    outputs = export.run(ANY_TOP_SIGNATURE, {**inputs, "top": length})
-    found = pd.DataFrame({"item": outputs["item_ids"][0], "score": outputs["scores"][0]})
-    return found[~found["item"].isin(["", *excluded])].head(top).reset_index(drop=True), len(
-        rows
-    ) > 0
 
 
 def _histories(fitted: Fitted) -> bytes:

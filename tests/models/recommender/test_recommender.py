@@ -108,6 +108,24 @@ def test_opposite_ratings_of_the_same_films_give_different_lists(fitted):
         assert fitted.recommend_from_history(films, ratings)["item"].isin(loved).sum() >= 8
 
 
+def test_opposite_tastes_are_learnt_from_forty_users_with_a_few_ratings_each():
+    random = np.random.default_rng(0)
+    user, film = np.nonzero(random.random((40, 20)) < 0.22)
+    rating = np.where(user % 2 == film % 2, 1, -2) + random.integers(2, size=len(user))
+    recommender = RBMRecommender(seed=0).fit(user, film, rating)
+    for ratings, parity in (([2, -2] * 3, 0), ([-2, 2] * 3, 1)):
+        found = recommender.recommend_from_history(range(6), ratings, k=5)
+        assert (found["item"] % 2 == parity).sum() >= 4
+
+
+def test_groups_are_learnt_from_three_clicks_a_user():
+    is_own_shelf = np.arange(300)[:, None] % 3 == np.arange(30) % 3
+    chances = np.where(is_own_shelf, 0.25, 0.02)
+    user, item = np.nonzero(np.random.default_rng(0).random((300, 30)) < chances)
+    lists = RBMRecommender(seed=0).fit(user, item).recommend_many(np.unique(user), k=3)
+    assert (lists["user"] % 3 == lists["item"] % 3).mean() > 0.85
+
+
 def test_a_new_user_is_served_from_three_ratings_or_none(fitted, tastes):
     assert fitted.recommend_from_history(FILMS[40:43], [5, 5, 5])["item"].isin(FILMS[40:]).sum() > 5
     popular = fitted.recommend_from_history([])
@@ -147,6 +165,8 @@ def test_one_rating_value_is_predicted_as_it_is():
         (([], []), {}, "at least one"),
         (([1, None], [1, 2]), {}, "some are empty"),
         ((np.eye(2), [1, 2]), {}, "one sequence"),
+        (([[1, 2]], [1]), {}, "a string or a number"),
+        (([1], {7: 5}), {}, "not a dict"),
         (([1], [1], ["good"]), {}, "must be numbers"),
         (([1], [1], [np.nan]), {}, "must be finite"),
         (([1], [1]), {"like_threshold": 3}, "ratings are none"),

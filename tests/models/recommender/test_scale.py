@@ -22,6 +22,15 @@ def test_many_distinct_ratings_are_binned_even_if_most_are_the_least():
     assert Scale.of(np.r_[np.ones(1000), 2:21], None).values.tolist() == [1, 11]
 
 
+@pytest.mark.parametrize("count", [4, 15])
+def test_ratings_that_differ_by_rounding_are_one_level(count):
+    steps = np.arange(1, count + 1)
+    ratings = np.r_[steps / 10, steps * 0.1, np.nextafter(steps / 10, 9)]
+    scale = Scale.of(ratings, None)
+    assert len(scale) == min(count, 10)
+    assert set(scale.codes(ratings).numpy()) == set(range(1, len(scale) + 1))
+
+
 def test_a_like_is_one_unit_and_an_unrated_item_is_a_gap():
     scale = Scale.of(np.array([1.0, 5]), like_threshold=3)
     codes = np.r_[scale.codes([2.9, 3, np.nan]), 0]
