@@ -7,6 +7,7 @@ process. Unset OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE if they are set: they slow
 """
 
 import argparse
+import os
 import re
 import statistics
 import subprocess
@@ -67,8 +68,15 @@ def main() -> None:
     parser.add_argument("--only", choices=["ours", "scikit_learn"], help="run one fit and exit")
     parser.add_argument("--skip_whole_process", action="store_true")
     args = parser.parse_args()
+    # The whole-process runs must share a GPU with this process.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
     if not args.only:
+        import tensorflow as tf
+
+        print(
+            "Ours runs on", *tf.config.list_physical_devices("GPU")[:1] or ["the CPU"], end="\n\n"
+        )
         print("| Shape @ batch | Epoch, ours | scikit-learn | Speed-up (range) | Compile |", end="")
         print(" Whole process, ours | scikit-learn |\n" + "|---" * 7 + "|")
     for shape in args.shapes:

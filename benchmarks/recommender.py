@@ -20,7 +20,7 @@ from keras_dbn.data import Ratings, read_ratings
 from keras_dbn.evaluation.ranking import ranking_measures
 from keras_dbn.export import Export
 from keras_dbn.pipeline.recommending import fit_and_score, split_by_user
-from keras_dbn.pipeline.settings import Settings
+from keras_dbn_settings import Settings
 
 PARTS = ("folds", "ranking", "likes", "latest_small")
 LIKE_RECIPE = {  # As in recipes/movielens_binary.flags.

@@ -13,7 +13,7 @@ import pandas as pd
 
 from keras_dbn.data import Ratings
 from keras_dbn.pipeline.recommending import fit_and_score
-from keras_dbn.pipeline.settings import Settings
+from keras_dbn_settings import Settings
 
 
 def generated(count: int, users: int, items: int) -> pd.DataFrame:

@@ -53,7 +53,11 @@ class Progress(PretrainCallback):
             self._show(f"took {_clock(time.perf_counter() - self._started)}", end="\n")
 
     def _show(self, timing: str, end: str) -> None:
-        names = [n for n in ("loss", "val_loss", "val_accuracy", "swap_rate") if n in self._logs]
+        names = [
+            n
+            for n in ("loss", "val_loss", "val_accuracy", "mean_absolute_error", "swap_rate")
+            if n in self._logs
+        ]
         figures = "  ".join(f"{name} {self._logs[name]:.4g}" for name in names)
         epoch = f"{self._epoch + 1}/{self.params['epochs']}"
         line = f"{self._title}: epoch {epoch}, {timing}  {figures}"

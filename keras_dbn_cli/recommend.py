@@ -9,6 +9,7 @@ from keras_dbn.data import read_titles
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.export import Export
 from keras_dbn.models.recommender.served import ANY_TOP_SIGNATURE, HISTORIES_FILE
+from keras_dbn.runs.tables import without_formulas
 
 
 def run(model: str, user: str, top: int | None, items: str | None) -> None:
@@ -20,6 +21,7 @@ def run(model: str, user: str, top: int | None, items: str | None) -> None:
     if titles is not None:
         found["title"] = found["item"].map(titles)
     found.insert(0, "rank", found.index + 1)
+    found = without_formulas(found)
     found.to_csv(sys.stdout, sep="\t", index=False, float_format="%.3f", lineterminator="\n")
 
 

@@ -31,7 +31,10 @@ def export_saved_model(
         labels: A classifier's label for each class, in order.
     """
     serving = _serving_of(model, preprocessing, labels)
-    functions = {name: _traced(name, signature) for name, signature in serving.signatures.items()}
+    # AutoGraph is for the Python control flow in users' own layers. It is slow, and fails if a
+    # source file has changed since it was imported, as in an upgrade during a long run.
+    autograph = not hasattr(model, "serving")
+    functions = {name: _traced(name, each, autograph) for name, each in serving.signatures.items()}
     schema = json.dumps(serving.schema, indent=1, ensure_ascii=False).encode()
 
     # Only what the graphs read is saved, which leaves out optimizer slots and chains.
@@ -74,12 +77,13 @@ def _serving_of(model: Any, preprocessing: Any, labels: Any) -> Serving:
     return keras_serving(model, preprocessing, labels)
 
 
-def _traced(name: str, signature: Signature) -> tf.types.experimental.ConcreteFunction:
+def _traced(
+    name: str, signature: Signature, autograph: bool
+) -> tf.types.experimental.ConcreteFunction:
     function, specs = signature
     named = {key: tf.TensorSpec(spec.shape, spec.dtype, name=key) for key, spec in specs.items()}
 
-    # AutoGraph stays on for the Python control flow in users' own layers.
-    @tf.function
+    @tf.function(autograph=autograph)
     def serve(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         return function(inputs)
 

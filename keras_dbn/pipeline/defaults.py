@@ -155,20 +155,29 @@ def _supervised_images(settings: Settings, facts: Facts) -> dict[str, Any]:
 
 
 def _supervised_table(settings: Settings, facts: Facts) -> dict[str, Any]:
-    inputs = facts.encoder.width
     can_stop = facts.validation_rows > 0 and settings.finetune_epochs is None
     updates = (30_000 if facts.labelled_rows >= 2000 else 6000) if can_stop else 1000
     epochs = epochs_for(updates, facts.labelled_rows, settings.batch_size, least=10, most=200)
     return {
         "hidden_types": "noisy_relu",
+        "sparsity_target": 0.5,  # Without this push, many ReLU units fall silent for good.
         "pretrain_epochs": epochs_for(1000, facts.rows, settings.batch_size, most=20),
         "finetune_optimizer": "adam",
         "finetune_epochs": epochs,
-        "finetune_decay": 0.05,
-        "dropout": 0.3 if facts.labelled_rows < 2000 else 0.1,
-        # With few rows for each of many inputs, no one input should be relied on.
-        "input_dropout": 0.1 if inputs >= max(8, facts.labelled_rows / 50) else 0.0,
+        **_regularisation(settings, facts),
         "patience": max(5, epochs // 4) if can_stop else 0,
+    }
+
+
+def _regularisation(settings: Settings, facts: Facts) -> dict[str, float]:
+    rows, inputs = facts.labelled_rows, facts.encoder.width
+    if settings.task == "regress":  # Dropout would blur a precise relation.
+        return {"finetune_decay": float(np.clip(600 / rows, 0.05, 1))}
+    return {
+        "finetune_decay": 0.05,
+        "dropout": 0.3 if rows < 2000 else 0.1,
+        # With few rows for each of many inputs, no one input should be relied on.
+        "input_dropout": 0.1 if inputs >= max(8, rows / 50) else 0.0,
     }
 
 

@@ -4,6 +4,8 @@ import math
 from typing import Any
 
 import keras
+import numpy as np
+import tensorflow as tf
 
 from keras_dbn import samplers
 from keras_dbn.encoding import Classes, Encoder
@@ -21,6 +23,7 @@ HIDDEN_TYPES: dict[str, type[UnitType]] = {
     "gaussian": Gaussian,
 }
 _ADAM_RATE = 0.002
+_LIVELY_SPREAD = 0.1  # A ReLU unit that has learnt something varies by about 0.2 or more.
 
 
 def make_dbn(settings: Settings, encoder: Encoder) -> DBN:
@@ -30,7 +33,7 @@ def make_dbn(settings: Settings, encoder: Encoder) -> DBN:
     for index, units in enumerate(settings.hidden_units):
         hidden = HIDDEN_TYPES[settings.hidden_types[index]]()
         seed = (1000 * settings.seed + index) % 2**31
-        is_sparse = settings.sparsity_target and isinstance(hidden, Bernoulli)
+        is_sparse = settings.sparsity_target and not isinstance(hidden, Gaussian)
         decay = settings.weight_decay
         rbm = RBMLayer(
             units,
@@ -60,6 +63,23 @@ def copy_dbn(dbn: DBN, precision: str) -> DBN:
     copy.build((None, *dbn.rbms[0].row_shape))
     copy.set_weights(dbn.get_weights())
     return copy
+
+
+def with_faded_units_renewed(dbn: DBN, inputs: tf.Tensor, settings: Settings) -> DBN:
+    """Returns a copy in which ReLU units that hardly vary have random weights again.
+
+    Where the columns are independent, the best RBM has no weights, which is the worst place for
+    fine-tuning to start.
+    """
+    dbn, generator = copy_dbn(dbn, settings.precision), np.random.default_rng(settings.seed)
+    for rbm in dbn.rbms:
+        if isinstance(rbm.hidden, NoisyReLU):
+            faded = np.maximum(0, 1 - np.std(rbm.call(inputs), axis=0) / _LIVELY_SPREAD)
+            fresh = generator.normal(0, math.sqrt(2 / rbm.visible.width), rbm.kernel.shape)
+            rbm.kernel.assign(rbm.kernel.numpy() + faded * fresh)
+            rbm.hidden.bias.assign(rbm.hidden.bias.numpy() * (1 - faded))
+        inputs = rbm.call(inputs)
+    return dbn
 
 
 def pretraining_optimizers(settings: Settings, dbn: DBN, rows: int) -> list[keras.Optimizer]:

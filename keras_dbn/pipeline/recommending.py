@@ -12,7 +12,7 @@ from keras_dbn.errors import InputError
 from keras_dbn.evaluation.ranking import ranking_measures
 from keras_dbn.models.recommender import RBMRecommender
 from keras_dbn.models.recommender.fitting import Callbacks
-from keras_dbn.pipeline.settings import Settings
+from keras_dbn_settings import Settings
 
 DEFAULT_TEST_FRACTION = 0.25
 _PAIR = ["user", "item"]

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
@@ -17,6 +16,7 @@ from keras_dbn.pipeline.compiling import repays_xla
 from keras_dbn.pipeline.defaults import SMALL_DATA
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.training.checkpoints import fit_resumably
+from keras_dbn_settings import Settings
 
 Histories = dict[str, dict[str, list[float]]]  # By stage, and then by measure.
 
@@ -48,6 +48,7 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
     stop = StopOnFailure(
         rate_setting="--pretrain_rate",
         symmetry_setting="--initial_weights=random, or --sample_positive",
+        may_fade=_renews_units(settings),
     )
     starters = [_FitVisibleBias(rows.sample(2000))] if settings.initial_weights == "random" else []
     passes = max(settings.pretrain_epochs) * (1 + settings.gibbs_steps) // 2
@@ -93,6 +94,8 @@ def finetune(
 def _train(problem: Problem, dbn: DBN, context: Context, stage: str) -> tuple[keras.Model, dict]:
     settings, (x, y) = problem.settings, _pairs(problem, problem.labelled)
     with context.strategy.scope():
+        if _renews_units(settings):
+            dbn = networks.with_faded_units_renewed(dbn, x.sample(256), settings)
         optimizer = networks.finetuning_optimizer(settings, dbn, len(x))
         model = networks.make_network(settings, dbn, problem.targets, optimizer)
     early = keras.callbacks.EarlyStopping(patience=settings.patience, restore_best_weights=True)
@@ -111,6 +114,11 @@ def _train(problem: Problem, dbn: DBN, context: Context, stage: str) -> tuple[ke
         verbose=0,
     )
     return model, history.history
+
+
+def _renews_units(settings: Settings) -> bool:
+    is_finetuned = settings.task != "unsupervised" and settings.finetune_epochs > 0
+    return is_finetuned and set(settings.hidden_types) == {"noisy_relu"}
 
 
 def _pairs(problem: Problem, rows: np.ndarray) -> tuple:

@@ -54,9 +54,14 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
         elif suffix == ".xlsx":
             _write_workbook(frame, scratch)
         else:
-            text = _with_texts(frame, _inert).to_csv(index=False, sep=",\t"[suffix == ".tsv"])
+            text = without_formulas(frame).to_csv(index=False, sep=",\t"[suffix == ".tsv"])
             # Without a byte-order mark, spreadsheets misread accents.
             scratch.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+
+
+def without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
+    """Returns the table with an apostrophe before any text that a spreadsheet would run."""
+    return _with_texts(frame, _inert)
 
 
 def _with_texts(frame: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:

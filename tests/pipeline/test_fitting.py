@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_digits, make_blobs
+from sklearn.datasets import load_digits, make_blobs, make_friedman1
 from sklearn.metrics import r2_score, recall_score
 
 import keras_dbn as kd
@@ -40,6 +40,12 @@ def test_rare_classes_are_found_in_unscaled_data():
     x = np.interp(x, (x.min(), x.max()), (-40, 120))
     fitted = fit(x, y, rows=np.arange(1500)).fitted
     assert recall_score(y[1500:], fitted.predict(x[1500:]), average=None).min() > 0.8
+
+
+def test_independent_columns_do_not_silence_the_network():
+    x, y = make_friedman1(3000, noise=0.5, random_state=0)
+    fitted = fit(x, y, rows=np.arange(2600), finetune_epochs=20).fitted
+    assert r2_score(y[2600:], fitted.predict(x[2600:])) > 0.9
 
 
 def test_large_targets_are_answered_in_their_own_units(tmp_path):

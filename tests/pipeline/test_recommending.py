@@ -7,7 +7,7 @@ from keras_dbn.data import Ratings
 from keras_dbn.evaluation.ranking import ranking_measures
 from keras_dbn.export import Export
 from keras_dbn.pipeline.recommending import fit_and_score, split_by_user
-from keras_dbn.pipeline.settings import Settings
+from keras_dbn_settings import Settings
 
 
 def ratings_of(frame):

@@ -45,7 +45,7 @@ def draw(findings: Findings) -> Iterator[Plate]:
         if history["stage"].str.endswith("_all_rows").any():
             caption += (
                 " The final network was trained again on the training and validation rows "
-                "together, for the number of epochs that validation chose."
+                "together, for as long as validation showed to be best."
             )
         figure = _figure(history[~is_rbm], _AXIS_LABELS | {"loss": _loss_label(findings)})
         yield Plate("finetuning_curves", "Fine-tuning", caption, figure)

@@ -1,3 +1,0 @@
-from keras_dbn_settings import Settings
-
-__all__ = ["Settings"]
