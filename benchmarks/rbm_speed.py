@@ -35,15 +35,26 @@ def ours(x: np.ndarray, hidden: int, batch: int) -> Callable[[], object]:
     sampler = kd.samplers.PersistentCD(num_chains=batch)
     model = kd.RBMModel(kd.BernoulliRBM(hidden, sampler=sampler, seed=0))
     model.compile()
-    model.optimizer.learning_rate = 0.001  # With momentum 0.9, as scikit-learn's 0.01 without.
     return lambda: model.fit(x, epochs=epochs_for(x), batch_size=batch, verbose=0)
 
 
 def scikit_learn(x: np.ndarray, hidden: int, batch: int) -> Callable[[], object]:
     from sklearn.neural_network import BernoulliRBM
 
-    rbm = BernoulliRBM(hidden, learning_rate=0.01, batch_size=batch, n_iter=epochs_for(x))
+    rbm = BernoulliRBM(hidden, learning_rate=0.05, batch_size=batch, n_iter=epochs_for(x))
     return lambda: rbm.fit(x)
+
+
+def products(x: np.ndarray, hidden: int, batch: int) -> Callable[[], object]:
+    """Returns the five matrix products of each step, in NumPy, and nothing else."""
+    rows, kernel = x[:batch], np.ones((x.shape[1], hidden), "float32")
+    both, fields = np.tile(rows, (2, 1)), np.ones((2 * batch, hidden), "float32")
+
+    def multiply() -> None:
+        for _ in range(epochs_for(x) * len(x) // batch):
+            _ = rows @ kernel, fields[:batch] @ kernel.T, rows @ kernel, both.T @ fields
+
+    return multiply
 
 
 def epochs_for(x: np.ndarray) -> int:
@@ -77,26 +88,29 @@ def main() -> None:
         print(
             "Ours runs on", *tf.config.list_physical_devices("GPU")[:1] or ["the CPU"], end="\n\n"
         )
-        print("| Shape @ batch | Epoch, ours | scikit-learn | Speed-up (range) | Compile |", end="")
-        print(" Whole process, ours | scikit-learn |\n" + "|---" * 7 + "|")
+        print(
+            "| Shape @ batch | Epoch, ours | scikit-learn | Products alone | Speed-up (range) ",
+            end="",
+        )
+        print("| Compile | Whole process, ours | scikit-learn |\n" + "|---" * 8 + "|")
     for shape in args.shapes:
         visible, hidden, batch = map(int, re.split("[x@]", shape))
         x = make_data(visible, batch)
         if args.only:
             {"ours": ours, "scikit_learn": scikit_learn}[args.only](x, hidden, batch)()
             continue
-        fits = [ours(x, hidden, batch), scikit_learn(x, hidden, batch)]
+        fits = [side(x, hidden, batch) for side in (ours, scikit_learn, products)]
         first = seconds(fits[0])
         rounds = []
         for _ in range(args.rounds):
             time.sleep(0.2)  # OpenBLAS's threads spin for a while after their last product.
             rounds.append([seconds(fit) for fit in fits])
-        mine, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
-        ratios = [b / a for a, b in rounds]
+        mine, theirs, floor = (statistics.median(times) for times in zip(*rounds, strict=True))
+        ratios = [b / a for a, b, _ in rounds]
         sides = () if args.skip_whole_process else ("ours", "scikit_learn")
         cells = [
             shape,
-            *(f"{1000 * time_ / epochs_for(x):.1f} ms" for time_ in (mine, theirs)),
+            *(f"{1000 * time_ / epochs_for(x):.1f} ms" for time_ in (mine, theirs, floor)),
             f"{theirs / mine:.1f}x ({min(ratios):.1f}-{max(ratios):.1f})",
             f"{first - mine:.1f} s",
             *(f"{whole_process(side, shape):.1f} s" for side in sides),

@@ -1,9 +1,18 @@
 """Keeping compiled functions with the Keras object whose weights they use."""
 
+import functools
+import os
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import tensorflow as tf
+
+# Wide vectors save a tenth of a large step. Without the concurrent schedule, a small step is not
+# handed from thread to thread, which saves a fifth.
+_XLA_FLAGS = (
+    "--xla_cpu_prefer_vector_width=512 --xla_cpu_enable_concurrency_optimized_scheduler=false"
+)
+_VERSIONS_WITH_THOSE_FLAGS = ("2.22.",)  # XLA ends the process if it meets a flag that it has lost.
 
 
 class _Store:
@@ -25,5 +34,20 @@ def compiled_once(owner: Any, name: Hashable, function: Callable, xla: bool = Tr
     """Returns the `tf.function` that `owner` keeps under `name`, made from `function` at first."""
     store = store_of(owner)
     if name not in store:
+        if xla:
+            _tune_xla()
         store[name] = tf.function(function, jit_compile=xla, autograph=False)
     return store[name]
+
+
+@functools.cache
+def _tune_xla() -> None:
+    """Sets our flags unless the user has some. XLA reads them once, for the whole process."""
+    if "XLA_FLAGS" in os.environ or not tf.__version__.startswith(_VERSIONS_WITH_THOSE_FLAGS):
+        return
+    os.environ["XLA_FLAGS"] = _XLA_FLAGS
+    try:
+        with tf.init_scope():
+            tf.function(tf.negative, jit_compile=True, autograph=False)(tf.constant(0.0))
+    finally:  # So that another XLA, such as JAX's or a child process's, never sees them.
+        del os.environ["XLA_FLAGS"]

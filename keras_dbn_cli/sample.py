@@ -58,6 +58,6 @@ def run(
 
 
 def _enlarged(grid: np.ndarray) -> Image.Image:
-    factor = max(1, _LEAST_PIXELS // max(grid.shape[:2]))
+    factor = -(-_LEAST_PIXELS // max(grid.shape[:2]))
     grid = grid.repeat(factor, axis=0).repeat(factor, axis=1)
     return Image.fromarray(grid[..., 0] if grid.shape[-1] == 1 else grid)

@@ -10,12 +10,14 @@ from keras_dbn.compiled import compiled_once
 from keras_dbn.layers import RBMLayer
 from keras_dbn.samplers.gibbs import Tempered, repeat
 
+_STEPS_IN_A_CALL = 500  # A compiled call cannot be interrupted.
+
 
 class Annealer:
     """Anneals between an RBM and independent units that have its means on `typical` rows."""
 
     def __init__(self, rbm: RBMLayer, typical: tf.Tensor, steps: int) -> None:
-        self._rbm, self._steps = rbm, tf.constant(steps)
+        self._rbm, self._steps = rbm, steps
         self._bases = [
             (side.fitted_bias(values) - side.bias) / side.scale
             for side, values in ((rbm.visible, typical), (rbm.hidden, rbm.call(typical)))
@@ -38,13 +40,18 @@ class Annealer:
 
     def _run(self, key: noise.Key, start: tf.Tensor, *ends: float) -> tuple[tf.Tensor, tf.Tensor]:
         anneal = compiled_once(self._rbm, "anneal", functools.partial(_anneal, self._rbm))
-        return anneal(key, self._bases, start, tf.constant(ends, self._rbm.dtype), self._steps)
+        total, betas = 0, tf.constant(ends, self._rbm.dtype)
+        for first in range(0, self._steps, _STEPS_IN_A_CALL):
+            span = tf.constant([first, min(_STEPS_IN_A_CALL, self._steps - first), self._steps])
+            log_weights, start = anneal(key, self._bases, start, betas, span)
+            total += log_weights
+        return total, start
 
 
 def _anneal(
-    rbm: RBMLayer, key: noise.Key, bases: list, start: tf.Tensor, ends: tf.Tensor, steps: tf.Tensor
+    rbm: RBMLayer, key: noise.Key, bases: list, start: tf.Tensor, ends: tf.Tensor, span: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    path = Tempered(rbm, *bases)
+    path, (first, count, steps) = Tempered(rbm, *bases), tf.unstack(span)
 
     def beta_at(step: tf.Tensor) -> tf.Tensor:
         position = ends[0] + (ends[1] - ends[0]) * tf.cast(step / steps, rbm.dtype)
@@ -53,10 +60,11 @@ def _anneal(
 
     def advance(step: tf.Tensor, state: tuple) -> tuple:
         log_weights, visible, field = state
+        step += first
         old, new = beta_at(step), beta_at(step + 1)
         visible, field = path.sweep(noise.fold(key, step), field, old)
         log_weights += tf.cast(path.log_ratio(visible, field, old, new), tf.float64)
         return log_weights, visible, field
 
     state = (tf.zeros(start.shape[0], tf.float64), start, rbm.hidden_field(start))
-    return repeat(steps, advance, state)[:2]
+    return repeat(count, advance, state)[:2]

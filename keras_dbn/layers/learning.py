@@ -107,28 +107,40 @@ def objective(rbm: "RBMLayer", batch: Batch, draw: Draw) -> Objective:
     observed = None if negative_observed is None else tf.tile(negative_observed, [2, 1])
 
     hidden = means = rbm.hidden.mean(batch.field)
-    gap = tf.reduce_sum(signed * rbm.visible.energy(visible, observed))
+    visible_gap = tf.reduce_sum(signed * rbm.visible.energy(visible, observed))
     if draw.positive_hidden is None:
-        gap -= tf.reduce_sum(signed * rbm.hidden.log_partition(fields))
+        hidden_gap = -tf.reduce_sum(signed * rbm.hidden.log_partition(fields))
     else:
         hidden = draw.positive_hidden
-        gap += tf.reduce_sum(weights * rbm.hidden.coupled_energy(hidden, batch.field))
-        gap += tf.reduce_sum(negative_weights * rbm.hidden.log_partition(draw.field))
+        hidden_gap = tf.reduce_sum(weights * rbm.hidden.coupled_energy(hidden, batch.field))
+        hidden_gap += tf.reduce_sum(negative_weights * rbm.hidden.log_partition(draw.field))
 
-    pull = 0.0
     if rbm.sparsity_target is not None:
         # As in Hinton's guide: each unit's distance from the target is added to its activity.
         push = tf.stop_gradient(rbm.sparsity_weight * (rbm.sparsity_target - _mean(means, weights)))
         hidden += push
-        pull = total * tf.reduce_sum(tf.stop_gradient(push / rbm.hidden.scale**2) * rbm.hidden.bias)
+        hidden_gap -= _pull(rbm.hidden.bias, total * push / rbm.hidden.scale**2)
 
     hidden = tf.concat([hidden, rbm.hidden.mean(draw.field)], 0)
     weighted_hidden = hidden * signed[:, None] / rbm.hidden.scale
-    statistics = tf.stop_gradient(rbm.product(visible, weighted_hidden, transpose_a=True))
+    statistics = rbm.product(visible, weighted_hidden, transpose_a=True)
     scaled_kernel = rbm.kernel / tf.reshape(tf.cast(rbm.visible.scale, rbm.dtype), (-1, 1))
-    pull += tf.reduce_sum(scaled_kernel * statistics)
-    loss = gap - (pull - tf.stop_gradient(pull))
+    loss = -_pull(scaled_kernel, statistics)
+    for side, gap, rows, row_weights in (
+        (rbm.visible, visible_gap, visible, signed),
+        (rbm.hidden, hidden_gap, weighted_hidden * rbm.hidden.scale, tf.ones_like(signed)),
+    ):
+        if len(side.weights) == 1:  # A lone bias's gradient is one product, which beats autodiff.
+            sums = _weighted_sum(rows, row_weights) / side.scale**2
+            gap = tf.stop_gradient(gap) - _pull(side.bias, sums)
+        loss += gap
     return Objective(loss, visible / rbm.visible.scale, weighted_hidden)
+
+
+def _pull(weight: tf.Tensor, gradient: tf.Tensor) -> tf.Tensor:
+    """Returns zero, with the given gradient."""
+    term = tf.reduce_sum(weight * tf.stop_gradient(gradient))
+    return term - tf.stop_gradient(term)
 
 
 def center(

@@ -12,7 +12,7 @@ from keras_dbn.layers.learning import Batch
 
 # Scoring a batch costs a third of training on it. So after the first rows of an epoch, one batch in
 # `_STRIDE` stands for its neighbours.
-_ROWS_SCORED_IN_FULL = 1024
+_ROWS_SCORED_IN_FULL = 512
 _STRIDE = 16
 
 

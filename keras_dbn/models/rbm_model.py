@@ -43,7 +43,7 @@ class RBMModel(Stack, Cooperative):
     """Trains an RBM by contrastive divergence, with any Keras optimizer.
 
     The logged `loss` is the mean-field reconstruction error: squared, per observed unit. Discrete
-    units also log `pseudo_log_likelihood`. In training, both are estimated from the first 1,024
+    units also log `pseudo_log_likelihood`. In training, both are estimated from the first 512
     rows of the epoch and every 16th batch after them.
 
     Example:

@@ -7,6 +7,7 @@ through its first trace, with the new model's variables.
 
 import hashlib
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -19,15 +20,16 @@ _BYTES = 2**26
 _LABELS = ("_user_specified_name", "_class", "_gradient_op_type")
 
 
-def call_shared(function: Any, *arguments: Any) -> Any:
-    """Calls a `tf.function` that has `jit_compile=True`, on tensors and structures of them."""
+def shared_call(function: Any, *arguments: Any) -> Callable:
+    """Returns what runs a `tf.function` with `jit_compile=True` on arguments like these."""
     trace = function.get_concrete_function(*arguments)
     if trace not in _CALLS:
         first = trace.inference_fn
         if sum(each.shape.num_elements() * each.dtype.size for each in trace.variables) < _BYTES:
             first = _FIRST_TRACES.setdefault(_fingerprint(trace), first)
         _CALLS[trace] = first
-    return _CALLS[trace].call_with_captures(arguments, {}, trace.captured_inputs)
+    shared, captures = _CALLS[trace], trace.captured_inputs
+    return lambda *given: shared.call_with_captures(given, {}, captures)
 
 
 def _fingerprint(trace: Any) -> bytes:

@@ -16,7 +16,7 @@ import tensorflow as tf
 from keras_dbn import noise
 from keras_dbn.compiled import compiled_once, store_of
 from keras_dbn.errors import InputError
-from keras_dbn.training.executables import call_shared
+from keras_dbn.training.executables import shared_call
 from keras_dbn.training.executor import ops_in_turn
 from keras_dbn.training.feeds import PADDING, Block, Feed, map_present
 from keras_dbn.training.tracing import (
@@ -57,6 +57,7 @@ class Steps:
         # Across replicas, the optimizer cannot be compiled.
         self._xla = xla and self._replicas == 1
         self._xla &= all(layer.supports_jit for layer in layers_of(model))
+        self._calls: dict[tuple, Any] = {}
         self._transforms = tuple(column.transform for column in feed.columns)
 
         # `compile` makes new metrics, and with them the old functions are out of date.
@@ -90,7 +91,12 @@ class Steps:
             return function(block.data, order, counters, share)
         function = compiled_once(self._model, (*name, self._xla), function, self._xla)
         if self._xla:
-            return call_shared(function, block.data, order, counters, share)
+            # Looking a trace up costs as much as ten small steps.
+            leaves = [leaf for leaf in tf.nest.flatten(block.data) if leaf is not None]
+            form = (block.has_gaps, share, *(tuple(each.shape) for each in (order, *leaves)))
+            if form not in self._calls:
+                self._calls[form] = shared_call(function, block.data, order, counters, share)
+            return self._calls[form](block.data, order, counters, share)
         if self._training and not self._pads and self._replicas == 1:
             share = tf.constant(share, tf.float32)
             has_short_batch = block.length % block.order.shape[1]

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import resource
+import signal as signals
 import sys
 
 import tensorflow as tf
@@ -63,6 +64,8 @@ def _run(log, words, stop, prepare, variables):
 
 
 def _signal_at(signal, moment):
+    # A shell's background jobs inherit an ignored SIGINT.
+    signals.signal(signals.SIGINT, signals.default_int_handler)
     save, begin = tf.saved_model.save, Progress.on_epoch_begin
 
     def save_and_stop(*arguments, **options):

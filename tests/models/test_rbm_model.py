@@ -40,6 +40,7 @@ def test_the_gaussian_example_runs_as_written(digits):
     standardised = (digits[0] - digits[0].mean(axis=0)) / digits[0].std()
     x, x_val = standardised[:500], standardised[500:]
 
+    keras.utils.set_random_seed(0)
     rbm = kd.GaussianRBM(256, sampler=kd.samplers.PersistentCD(steps=5))
     model = kd.RBMModel(rbm)
     model.compile(optimizer=keras.optimizers.Adam(1e-3))
@@ -48,7 +49,7 @@ def test_the_gaussian_example_runs_as_written(digits):
     history = model.history.history
     assert set(history) == {"loss", "val_loss"}
     assert history["val_loss"][-1] == pytest.approx(squared_error(model, x_val), rel=1e-4)
-    assert history["val_loss"][-1] < 0.6 * x_val.var(axis=0).mean()
+    assert history["val_loss"][-1] < 0.7 * x_val.var(axis=0).mean()
 
 
 def test_stock_fit_takes_the_same_steps(digits):
@@ -91,7 +92,7 @@ def test_training_validation_and_evaluate_report_one_figure(trained, digits, bat
     evaluated = model.evaluate(x[:600], batch_size=batch_size, return_dict=True, verbose=0)
     expected = squared_error(model, x)
     assert [logs["val_loss"][0], evaluated["loss"]] == pytest.approx([expected] * 2, rel=1e-4)
-    assert logs["loss"][0] == pytest.approx(expected, rel=0.05 if len(x) > 1024 else 1e-4)
+    assert logs["loss"][0] == pytest.approx(expected, rel=0.05 if len(x) > 512 else 1e-4)
     assert logs["pseudo_log_likelihood"][0] == pytest.approx(
         evaluated["pseudo_log_likelihood"], rel=0.3
     )

@@ -20,6 +20,10 @@ def compiled(monkeypatch):
     return traces
 
 
+def call_shared(function, *arguments):
+    return executables.shared_call(function, *arguments)(*arguments)
+
+
 def counter(start, step=1.0, name="total"):
     """Returns a variable, and a function whose loop adds `step` to it."""
     total = tf.Variable(start)
@@ -43,14 +47,14 @@ def regressor():
 
 def test_equal_graphs_share_an_executable_and_keep_their_own_variables(compiled):
     (first, count_first), (second, count_second) = counter(0.0), counter(100.0)
-    executables.call_shared(count_first, tf.constant(2))
-    assert executables.call_shared(count_second, tf.constant(3))["total"] == 103
+    call_shared(count_first, tf.constant(2))
+    assert call_shared(count_second, tf.constant(3))["total"] == 103
     assert (first.numpy(), second.numpy(), len(compiled)) == (2, 103, 1)
 
 
 def test_graphs_that_differ_in_a_constant_or_an_output_name_share_nothing(compiled):
     counters = [counter(0.0), counter(0.0, step=2.0), counter(0.0, name="sum")]
-    results = [executables.call_shared(count, tf.constant(2)) for _, count in counters]
+    results = [call_shared(count, tf.constant(2)) for _, count in counters]
     assert results == [{"total": 2}, {"total": 4}, {"sum": 2}]
     assert len(compiled) == 3
 
@@ -58,7 +62,7 @@ def test_graphs_that_differ_in_a_constant_or_an_output_name_share_nothing(compil
 def test_large_variables_are_not_kept_for_the_sake_of_sharing(compiled, monkeypatch):
     monkeypatch.setattr(executables, "_BYTES", 4)
     _total, count = counter(0.0)
-    assert executables.call_shared(count, tf.constant(2)) == {"total": 2}
+    assert call_shared(count, tf.constant(2)) == {"total": 2}
     assert not compiled
 
 
