@@ -19,7 +19,7 @@ def sample(shared):
 def test_images_come_as_a_grid(sample):
     sample("digit_model", "--count=9")
     with Image.open("samples.png") as image:
-        assert (image.size, image.mode) == ((26 * 19, 26 * 19), "L")
+        assert (image.size, image.mode) == ((26 * 20, 26 * 20), "L")
         assert len(image.getcolors()) > 20
 
 
