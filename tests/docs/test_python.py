@@ -1,0 +1,86 @@
+"""Runs each page's Python blocks in order. A page that has any needs a `check_PAGE` here."""
+
+import types
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from manual import PAGES, blocks
+
+import keras_dbn as kd
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_the_examples_do_what_the_page_says(page, readers_folder):
+    check = globals()[f"check_{Path(page).stem.lower()}"]
+    example = types.ModuleType("__main__")
+    keras.utils.set_random_seed(0)
+    for number, code in enumerate(blocks(page, "python"), 1):
+        exec(compile(code, f"{page}, Python block {number}", "exec"), vars(example))
+    check(example)
+
+
+def served(folder, **inputs):
+    export = tf.saved_model.load(f"{folder}/1")
+    outputs = export.signatures["serving_default"](**inputs)
+    return {name: values.numpy() for name, values in outputs.items()}
+
+
+def squared_error(rebuilt, x):
+    return np.mean(np.square(rebuilt - x))
+
+
+def check_readme(example):
+    labels = served("saved_models/digits", inputs=example.x.astype("float32"))["label"]
+    assert np.mean(labels == example.y) > 0.9
+
+
+def check_data(example):
+    plants = example.plants
+    assert list(plants.x) == ["found", "height", "leaves", "soil"]
+    assert str(plants.x["found"][0].date()) == "2024-01-02"
+    assert list(plants.y[:3]) == ["moss", "fern", "pine"]
+
+
+def check_estimators(example):
+    assert example.accuracy > 0.9
+    assert example.features.shape == (len(example.X_test), 64)
+    assert Path("saved_models/wine/1/saved_model.pb").exists()
+
+
+def check_extending(example):
+    assert -2 < example.estimate.value < -np.log(2)
+    example.model.save("spins.keras")
+    copy = keras.saving.load_model("spins.keras")
+    assert copy.rbm.sampler == example.model.rbm.sampler
+    np.testing.assert_array_equal(copy(example.x), example.model(example.x))
+
+
+def check_library(example):
+    x, variance = example.x, example.x.var(axis=0).mean()
+    assert -25 < example.likelihood.value < -15
+    assert example.samples.shape == (10, 8, 8)
+    assert squared_error(example.filled, x) < variance / 8
+    np.testing.assert_allclose(keras.saving.load_model("rbm.keras")(x), example.features, atol=1e-5)
+    assert example.codes.shape == (len(x), 8)
+    assert squared_error(example.autoencoder(x), x) < 0.6 * variance
+    assert {folder.name for folder in Path("logs").iterdir()} == {"layer_1", "layer_2"}
+
+
+def check_moving(example):
+    x, old = example.X, example.old
+    np.testing.assert_allclose(example.features, old.transform(x), atol=1e-5)
+    errors = [squared_error(rbm.reconstruct(x), x) for rbm in (example.rbm, example.new.dbn_)]
+    assert errors[1] == pytest.approx(errors[0], rel=0.2)
+    assert squared_error(example.own.reconstruct(x), x) < 0.6 * x.var(axis=0).mean()
+
+
+def check_recommender(example):
+    odd, even = kd.RBMRecommender.load("movies.npz").predict([7, 7], [1, 50])
+    assert odd > 4 > 3 > even
+    assert int(example.recommender.recommend(7)["item"][0]) % 2 == 1
+    history = {"item_ids": [["1", "3", "50"]], "ratings": [[5.0, 5.0, 2.0]]}
+    best = served("saved_models/movies", **{k: tf.constant(v) for k, v in history.items()})
+    assert int(best["item_ids"][0, 0]) % 2 == 1
