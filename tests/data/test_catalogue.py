@@ -41,7 +41,8 @@ class TinyOffline(TinySquares):
 
 @pytest.fixture(autouse=True)
 def data_dir(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path_factory.getbasetemp() / "tfds"))
+    # TFDS reads TFDS_DATA_DIR only as it is imported.
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", tmp_path_factory.getbasetemp() / "tfds")
 
 
 @pytest.mark.parametrize("limit", [0, 1024])

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from keras_dbn.data.options import ReadOptions
 from keras_dbn.data.tables.cells import PADDING, Cells, clean_name, is_blank, loose_name
 from keras_dbn.data.tables.header import count_footer, find_start, first_row_is_header
-from keras_dbn.data.tables.rows import open_rows
+from keras_dbn.data.tables.rows import Rows, open_rows
 from keras_dbn.errors import InputError
 
 MAX_COLUMNS = 10_000
@@ -63,7 +63,7 @@ def read_grid(
     # A worksheet leaves out a row's last empty cells, so its rows have no common length.
     ragged = rows.delimiter is None
     width = max(len(row) for _, row in (head if ragged else head[:1]))
-    columns, lengths = _columns(itertools.chain(head, rows.numbered), width, path)
+    columns, lengths = _columns(rows, head, width, path)
     if ragged:
         lengths[:] = width
 
@@ -116,9 +116,32 @@ def unique_names(written: Sequence[str]) -> list[str]:
 
 
 def _columns(
-    rows: Iterable[tuple[int, list[str]]], width: int, path: Path
+    rows: Rows, head: list[tuple[int, list[str]]], width: int, path: Path
 ) -> tuple[list[Cells], np.ndarray]:
     """Returns the rows that are not blank as columns, and how many cells each row had."""
+    first_line = head[0][0]
+    if written := rows.regular(first_line, width):
+        lines = first_line + np.arange(len(written[0]), dtype=np.int32)
+        lengths = np.full_like(lines, width)
+    else:
+        written, lines, lengths = _padded(itertools.chain(head, rows.numbered), width, path)
+
+    blank = np.ones(len(lines), bool)
+    for column in written:
+        blank[blank] = np.asarray(pc.equal(pc.utf8_trim(column.filter(blank), _FILLER), ""))
+        if not blank.any():
+            break
+    else:
+        lines, lengths = lines[~blank], lengths[~blank]
+        for at, column in enumerate(written):
+            written[at] = column.filter(~blank)
+    return [Cells("", column, lines, path) for column in written], lengths
+
+
+def _padded(
+    rows: Iterable[tuple[int, list[str]]], width: int, path: Path
+) -> tuple[list[pa.ChunkedArray], np.ndarray, np.ndarray]:
+    """Returns rows of any length as `width` columns, with each row's line and length."""
     chunks: list[list[pa.Array]] = []
     places: list[np.ndarray] = []
     cells: list[str] = []
@@ -126,10 +149,8 @@ def _columns(
 
     def store() -> None:
         block = pa.array(cells, pa.string())
-        filled = np.asarray(pc.not_equal(pc.utf8_trim(block, _FILLER), ""))
-        rows = np.flatnonzero(filled.reshape(-1, width).any(axis=1))
-        chunks.append([block.take(rows * width + at) for at in range(width)])
-        places.append(np.array(lines_and_lengths, np.int32).reshape(-1, 2)[rows])
+        chunks.append([block.take(np.arange(at, len(cells), width)) for at in range(width)])
+        places.append(np.array(lines_and_lengths, np.int32).reshape(-1, 2))
         cells.clear()
         lines_and_lengths.clear()
 
@@ -146,8 +167,7 @@ def _columns(
             store()
     store()
     lines, lengths = np.concatenate(places).T
-    written = (pa.chunked_array(pieces) for pieces in zip(*chunks, strict=True))
-    return [Cells("", column, lines, path) for column in written], lengths
+    return [pa.chunked_array(pieces) for pieces in zip(*chunks, strict=True)], lines, lengths
 
 
 def _used(columns: list[Cells], stop: int, has_header: bool, min_width: int) -> list[int]:

@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 from keras_dbn.data.options import ReadOptions
 from keras_dbn.data.tables.cells import Cells, matches, normalised
 from keras_dbn.data.tables.dates import are_dates, parse_dates
-from keras_dbn.data.tables.numbers import Numbers
+from keras_dbn.data.tables.numbers import Numbers, plain_decimals
 
 # With no more numbers than this, a repeated word among them is one more level, as in 1, 2, 3+.
 _FEW_LEVELS = 12
 _MIN_COMPACT_DATES = 5
+_DATE_NAME = re.compile(r"(?i)(\b|_)(date|datetime|timestamp)(\b|_)")
 
 
 def convert(
@@ -22,12 +23,27 @@ def convert(
 ) -> tuple[dict[str, Any], list[str]]:
     """Returns each column's values, and notes. A column in `kinds` must be of that kind."""
     notes: list[str] = []
-    seen = {column.name: Numbers(column) for column in columns if kinds.get(column.name) != "text"}
+    plain, seen = {}, {}
+    for column in columns:
+        name, kind = column.name, kinds.get(column.name)
+        may_be_plain = kind in (None, "number") and not _DATE_NAME.search(name)
+        if (
+            may_be_plain
+            and options.decimal != ","
+            and (found := plain_decimals(column)) is not None
+        ):
+            plain[name] = found
+        elif kind != "text":
+            seen[name] = Numbers(column)
     kinds = {name: kinds.get(name) or _kind(numbers, notes) for name, numbers in seen.items()}
     proven = {seen[name].proven_mark for name, kind in kinds.items() if kind == "number"}
+    proven.add("." if plain else None)
     converted, marks = {}, set()
     for column in columns:
         name, kind = column.name, kinds.get(column.name, "text")
+        if name in plain:
+            converted[name] = plain[name]
+            continue
         if kind == "text":
             converted[name] = _text(column, notes)
             continue
@@ -66,7 +82,7 @@ def _kind(numbers: Numbers, notes: list[str]) -> str:
         if numbers.are_codes():
             notes.append(f"Read {cells.name!r} as text, to keep every digit of its codes.")
             return "text"
-        if re.search(r"(?i)(\b|_)(date|datetime|timestamp)(\b|_)", cells.name):
+        if _DATE_NAME.search(cells.name):
             notes.append(
                 f"Read {cells.name!r} as numbers, not dates. If the rows are in order of time, "
                 "give --split=ordered."

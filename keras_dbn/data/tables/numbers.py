@@ -13,6 +13,9 @@ from keras_dbn.data.tables.cells import GAP, Cells, matches, normalised
 _OTHER_MARK = {".": ",", ",": "."}
 _UNIT = r"^[-+(]?([$€£¥₹]) ?[-+]?[\d.,]|\d ?([$€£¥₹%‰])$|^[-+]?[\d.,]+ ([^\W\d][\w/]{0,7}|°[CF]?)$"
 _SPACERS = "[ '\N{RIGHT SINGLE QUOTATION MARK}]"
+# The point in these cannot separate thousands.
+_CLEAR_DECIMAL = re.compile(r"-?(0\.\d+|\d{4,}\.\d+|\d+\.(\d\d?|\d{4,}))")
+_USUAL_GAPS = pa.array(["", "NA", "NaN", "nan", "?"])
 EXACT_BELOW = 2**53
 
 
@@ -104,14 +107,29 @@ class Numbers:
         return narrowed(numbers)[self.cells.codes]
 
 
+def plain_decimals(cells: Cells) -> np.ndarray | None:
+    """Returns each row's number, if the column proves the decimal point and needs no other rule.
+
+    Measurements seldom repeat, so working on their distinct values, as `Numbers` does, is slow.
+    """
+    if not any(map(_CLEAR_DECIMAL.fullmatch, cells.written[:20].to_pylist())):
+        return None
+    try:
+        numbers = pc.if_else(pc.is_in(cells.written, _USUAL_GAPS), None, cells.written).cast("f8")
+    except pa.ArrowInvalid:
+        return None
+    return narrowed(numbers.to_numpy()) if pc.all(pc.is_finite(numbers)).as_py() else None
+
+
 def narrowed(numbers: np.ndarray) -> np.ndarray:
     """Returns int64 if the numbers are all whole, with no gaps, and else float64."""
     exact = numbers.dtype.kind == "i" or (np.abs(numbers) < EXACT_BELOW).all()
-    return numbers.astype(np.int64 if exact and (numbers % 1 == 0).all() else np.float64)
+    return numbers.astype(np.int64 if exact and (numbers == numbers.round()).all() else np.float64)
 
 
 def _shared_unit(values: pa.Array) -> str:
     """Returns the sign or word that the first values all carry."""
     found = (re.search(_UNIT, text) for text in values[:50].to_pylist())
-    units = {match[match.lastindex or 0] if match else "" for match in found}
-    return units.pop() if len(units) == 1 else ""
+    units = (match[match.lastindex or 0] if match else "" for match in found)
+    first = next(units, "")
+    return first if first and all(unit == first for unit in units) else ""

@@ -7,15 +7,17 @@ import gzip
 import itertools
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import chardet
 import clevercsv
+import pyarrow as pa
 
 from keras_dbn.data.damage import reading
 from keras_dbn.data.options import ReadOptions
+from keras_dbn.data.tables.regular import regular_columns
 from keras_dbn.errors import InputError
 
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -29,11 +31,18 @@ _NO_DELIMITER = "\x1f"
 
 @dataclasses.dataclass(frozen=True)
 class Rows:
-    """Each row's first line number and cells. A worksheet has no delimiter."""
+    """A file's rows.
+
+    Attributes:
+        numbered: Each row's first line number and cells.
+        delimiter: None for a worksheet.
+        regular: Given a line number and a width, the `regular_columns` from that line on.
+    """
 
     numbered: Iterator[tuple[int, list[str]]]
     delimiter: str | None
     notes: tuple[str, ...]
+    regular: Callable[[int, int], list[pa.ChunkedArray] | None] = lambda line, width: None
 
 
 def open_rows(path: Path, options: ReadOptions) -> Rows:
@@ -51,7 +60,12 @@ def _delimited(path: Path, options: ReadOptions) -> Rows:
     head = list(itertools.islice(lines, 60))
     delimiter = options.delimiter or _delimiter(head)
     records = _records(itertools.chain(head, lines), delimiter, skipped, path)
-    return Rows(records, delimiter, notes)
+
+    def regular(line: int, width: int) -> list[pa.ChunkedArray] | None:
+        rest = itertools.islice(_lines(path, encoding), line - 1, None)
+        return regular_columns(rest, delimiter, width)
+
+    return Rows(records, delimiter, notes, regular)
 
 
 def _open(path: Path, mode: str, **settings: Any) -> Any:

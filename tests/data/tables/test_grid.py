@@ -1,10 +1,14 @@
+import csv
 import gzip
 
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from keras_dbn.data import ReadOptions, load
+from keras_dbn.data.tables.regular import regular_columns
 from keras_dbn.errors import InputError
 
 HEADER = "art,größe,mass,place\n"
@@ -86,6 +90,20 @@ def test_header_and_rows_are_told_apart(saved, text, names, num_rows):
     assert (list(x), len(x)) == (names, num_rows)
 
 
+@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@given(st.lists(st.tuples(*[st.text('a" ,', max_size=4)] * 2), min_size=1, max_size=2))
+def test_arrow_gives_the_cells_that_csv_does_or_declines(pairs):
+    lines = [",".join(pair) + "\n" for pair in pairs]
+    if columns := regular_columns(iter(lines), ",", 2):
+        rows = [list(row) for row in zip(*(column.to_pylist() for column in columns), strict=True)]
+        assert [*rows, []] == list(csv.reader([*lines, "\n"], skipinitialspace=True))
+
+
+def test_arrow_takes_quotes_and_empty_lines():
+    columns = regular_columns(iter(['"a, ""b""",1\n', "\n", "c,2"]), ",", 2)
+    assert [column.to_pylist() for column in columns] == [['a, "b"', "", "c"], ["1", "", "2"]]
+
+
 def test_flags_override_what_is_found(saved):
     options = ReadOptions(skip_rows=1, header=True, delimiter=" ", encoding="mac_roman")
     x = load(saved("9 9\n400  410\n  1 é\n", encoding="mac_roman"), options=options).x
@@ -98,6 +116,8 @@ def test_flags_override_what_is_found(saved):
         ("", "is empty"),
         (HEADER, "no rows"),
         (CLEAN + "fern,1.", "line 14 has 2 cells, but line 1 has 4"),
+        (CLEAN + "\n,,,\nfern,tall,1,Peru\n", "line 16, column 'größe'"),
+        (CLEAN + 'fern,1,2,"Peru', "line 14: a quoted cell does not end"),
         (CLEAN + "fern,1,5,3750,Peru\n", "line 14 has 5 cells"),
         (CLEAN + 'fern,1,2,"Peru\n' + BODY, "line 14: a quoted cell does not end"),
         ("kind,400,410\n" + "a,1,2\nb,3,4\n" * 6, "--header"),
