@@ -10,10 +10,10 @@ from keras_dbn.encoding.arrays import ArrayEncoder, MatrixEncoder, RangeEncoder
 from keras_dbn.encoding.numbers import Numbers
 from keras_dbn.encoding.survey import Survey
 from keras_dbn.errors import InputError
+from keras_dbn.pictures import image_shape_of
 
 BRIGHTEST = 255
 FEWEST_GREY_COLUMNS = 16
-SMALLEST_FLAT_IMAGE_SIDE = 8
 
 
 def fit_array(x: Any, rows: np.ndarray, visible_units: str | None) -> ArrayEncoder:
@@ -28,7 +28,8 @@ def fit_array(x: Any, rows: np.ndarray, visible_units: str | None) -> ArrayEncod
     is_sparse = scipy.sparse.issparse(x)
     is_binary = len(survey.levels) == 2
     is_grey = not is_sparse and _is_grey(survey, shape)
-    image_shape = _image_shape(shape, may_be_flat=is_grey or (is_binary and not is_sparse))
+    may_be_image = len(shape) > 1 or is_grey or (is_binary and not is_sparse)
+    image_shape = image_shape_of(shape) if may_be_image else None
     # Flat two-valued rows are shown as squares, but they need not be pictures.
     are_pixels = is_grey and image_shape is not None and (len(shape) > 1 or not is_binary)
     fits_float32 = (
@@ -94,14 +95,3 @@ def _is_grey(survey: Survey, shape: list[int]) -> bool:
         return False
     spans = np.fmax.reduce(survey.sample).astype(float) - np.fmin.reduce(survey.sample)
     return bool(np.sum(spans >= survey.high / 2) > np.sum(spans > 0) / 2)
-
-
-def _image_shape(shape: list[int], may_be_flat: bool) -> tuple[int, ...] | None:
-    if len(shape) == 2:
-        return (*shape, 1)
-    if len(shape) == 3 and shape[2] in (1, 3, 4):
-        return tuple(shape)
-    side = math.isqrt(math.prod(shape))
-    if may_be_flat and shape == [side * side] and side >= SMALLEST_FLAT_IMAGE_SIDE:
-        return side, side, 1
-    return None

@@ -38,12 +38,15 @@ def kind_of(column: pd.Series) -> str:
         return "text"
     if types.is_any_real_numeric_dtype(column) or types.is_timedelta64_dtype(column):
         return "number"
-    text = _stripped(column).drop_duplicates()
+    distinct = column.drop_duplicates() if isinstance(column.dtype, pd.StringDtype) else column
+    text = _stripped(distinct).drop_duplicates()
     if _are_dates(text).all():
         return "date"
     numbers, is_word = _parsed_numbers(text)
+    if is_word.any() or np.isnan(numbers).all():
+        return "text"
     are_codes = types.infer_dtype(column) == "string" and text.str.fullmatch(r"\d*").all()
-    return "text" if are_codes or is_word.any() or np.isnan(numbers).all() else "number"
+    return "text" if are_codes else "number"
 
 
 def as_text(column: pd.Series) -> np.ndarray:
@@ -69,8 +72,10 @@ def as_numbers(column: pd.Series) -> np.ndarray:
 def as_dates(column: pd.Series) -> np.ndarray:
     """Returns ISO 8601 strings in the column's own time zone, with "" for gaps."""
     if types.is_datetime64_any_dtype(column):
-        times = column.dt.tz_localize(None).to_numpy()
-        return np.where(np.isnat(times), "", np.datetime_as_string(times, "s")).astype(object)
+        times, codes = np.unique(column.dt.tz_localize(None).to_numpy(), return_inverse=True)
+        return np.where(np.isnat(times), "", np.datetime_as_string(times, "s")).astype(object)[
+            codes
+        ]
     text = _stripped(column)
     _refuse(column, ~_are_dates(text), "dates such as 2024-01-31 or 2024-01-31T08:30:00")
     return text.to_numpy(object)

@@ -43,6 +43,7 @@ class Calendar:
 
     def features(self, dates: Any) -> tf.Tensor:
         """Returns float64 columns, NaN for "". The first is the seconds since 1970."""
+        dates, codes = tf.unique(tf.convert_to_tensor(dates, tf.string))
         dates = tf.strings.strip(dates)
         is_gap = dates == ""
         year, month, day, hour, minute, second = _fields(tf.where(is_gap, EPOCH, dates))
@@ -50,24 +51,29 @@ class Calendar:
         time = 3600 * hour + 60 * minute + second
         features = [days * DAY + time]
         if self.time_of_day:
-            features += _on_circle(time / DAY)
+            features.append(_on_circle(time / DAY))
         if self.weekday:
-            features += [tf.cast(days % 7 == weekday, tf.float64) for weekday in range(7)]
+            features.append(tf.cast(days % 7 == np.arange(7.0), tf.float64))
         if self.season:
-            features += _on_circle((month - 1 + (day - 1) / 31) / 12)
-        return tf.where(is_gap[:, None], np.float64("nan"), tf.stack(features, axis=1))
+            features.append(_on_circle((month - 1 + (day - 1) / 31) / 12))
+        distinct = tf.where(is_gap[:, None], np.float64("nan"), tf.concat(features, axis=1))
+        return tf.gather(distinct, codes)
 
 
 def _fields(dates: tf.Tensor) -> list[tf.Tensor]:
-    """Returns year to second as they are written; a time zone is ignored."""
-    is_date = tf.strings.regex_full_match(dates, ISO_DATE)
+    """Returns columns of year to second as they are written; a time zone is ignored."""
+    wrong = tf.where(tf.strings.regex_full_match(dates, ISO_DATE), "", dates)
     message = "Expected a date such as 2024-01-31 or 2024-01-31T08:30:00, but got"
-    check = tf.debugging.Assert(tf.reduce_all(is_date), [message, dates[~is_date]])
+    # `tf.debugging.Assert` puts this op behind a branch, which costs more than the op.
+    check = tf.raw_ops.Assert(
+        condition=tf.reduce_all(wrong == ""), data=[message, tf.unique(wrong).y]
+    )
     with tf.control_dependencies([check]):
         digits = tf.strings.regex_replace(dates, r"^(.{16}(?::..)?).*", r"\1")
     digits = tf.strings.regex_replace(digits, r"[^0-9]", "") + "000000"
-    spans = [(0, 4), (4, 2), (6, 2), (8, 2), (10, 2), (12, 2)]
-    return [tf.strings.to_number(tf.strings.substr(digits, *span), tf.float64) for span in spans]
+    number = tf.strings.to_number(tf.strings.substr(digits, 0, 14), tf.float64)
+    fields = number[:, None] // [1e10, 1e8, 1e6, 1e4, 1e2, 1] % [1e4, 100, 100, 100, 100, 100]
+    return tf.split(fields, 6, axis=1)
 
 
 def _days_since_1970(year: tf.Tensor, month: tf.Tensor, day: tf.Tensor) -> tf.Tensor:
@@ -78,6 +84,7 @@ def _days_since_1970(year: tf.Tensor, month: tf.Tensor, day: tf.Tensor) -> tf.Te
     return 365 * year + leap_days + days_before_month + day - 719_469
 
 
-def _on_circle(turns: tf.Tensor) -> list[tf.Tensor]:
+def _on_circle(turns: tf.Tensor) -> tf.Tensor:
+    angle = 2 * math.pi * turns
     # Rounded, so that sin(0) and sin(pi) are one value and not a column to standardise.
-    return [tf.round(wave(2 * math.pi * turns) * 1e9) / 1e9 for wave in (tf.sin, tf.cos)]
+    return tf.round(tf.concat([tf.sin(angle), tf.cos(angle)], axis=1) * 1e9) / 1e9

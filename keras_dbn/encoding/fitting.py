@@ -24,6 +24,7 @@ def fit_encoder(
     visible_units: str | None = None,
     ignore_columns: Sequence[object] = (),
     categorical_columns: Sequence[object] = (),
+    numeric_columns: Sequence[object] = (),
     binarize: bool = False,
 ) -> Encoder:
     """Chooses and fits an encoding, looking only at the training rows.
@@ -34,6 +35,7 @@ def fit_encoder(
         visible_units: "bernoulli" or "gaussian" for all numbers, or None to choose from the data.
         ignore_columns: Names of a table's columns to leave out.
         categorical_columns: Names of a table's columns to treat as categories.
+        numeric_columns: Names of a table's columns to keep as numbers, even if they look like ids.
         binarize: The caller will sample the units, so numbers must be scaled to [0, 1].
     """
     if visible_units not in (None, "bernoulli", "gaussian"):
@@ -50,12 +52,13 @@ def fit_encoder(
         raise InputError(f"There are no values to train on in data of shape {x.shape}.")
 
     encoder: Encoder
+    named = ignore_columns, categorical_columns, numeric_columns
     if isinstance(x, pd.DataFrame):
-        encoder = fit_table(x, rows, visible_units, ignore_columns, categorical_columns)
-    elif len(ignore_columns) or len(categorical_columns):
+        encoder = fit_table(x, rows, visible_units, *named)
+    elif any(map(len, named)):
         raise InputError(
-            "--ignore_columns and --categorical_columns need a table, but the data is an array. "
-            "Drop them, or pass a table."
+            "--ignore_columns, --categorical_columns and --numeric_columns need a table, but the "
+            "data is an array. Drop them, or pass a table."
         )
     else:
         encoder = fit_array(x, rows, visible_units)

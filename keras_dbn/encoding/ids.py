@@ -1,7 +1,7 @@
 """Telling a numeric id from a measurement.
 
-Values alone cannot: 1, 2, 3 may be row numbers or doses. So the name decides, with facts about
-the values that do not depend on their unit or origin.
+A row number gives away the label in a sorted file, and the scores do not show it. So a column that
+counts the rows is left out, unless its values or its name say that it measures something.
 """
 
 import re
@@ -9,11 +9,19 @@ import re
 import numpy as np
 
 FEWEST_ROWS = 10
+FEWEST_SHUFFLED_ROWS = 30
+LONGEST_SHORT_RUN = 50
+YEARS = (1500, 2200)
 ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "rowid"}
 COUNTER_WORDS = {
     *("case", "code", "counter", "customer", "entry", "idx", "index", "instance", "item", "key"),
     *("no", "nr", "num", "number", "obs", "observation", "participant", "patient", "record"),
     *("row", "rownames", "sample", "seq", "serial", "specimen", "subject", "user"),
+}
+MEASURE_WORDS = {
+    *("second", "sec", "minute", "min", "hour", "day", "week", "month", "quarter", "year", "t"),
+    *("time", "period", "step", "epoch", "cycle", "age", "dose", "depth", "distance", "height"),
+    *("length", "size", "weight", "speed", "angle", "temp", "temperature", "wavelength", "rank"),
 }
 NO_NAME = r"(?i)(column|unnamed)?[\W_]*[01]?"
 
@@ -24,10 +32,22 @@ def is_named_id(name: str) -> bool:
     return not ID_WORDS.isdisjoint(words[:1] + words[-1:])
 
 
-def is_named_counter(name: str, is_first: bool) -> bool:
-    """Whether the name ends with a word such as "number", or the first column has no name."""
-    has_no_name = is_first and re.fullmatch(NO_NAME, name) is not None
-    return has_no_name or not COUNTER_WORDS.isdisjoint(_words(name)[-1:])
+def is_row_number(name: str, values: np.ndarray, *, is_first: bool, is_alone: bool) -> bool:
+    """Decides for a column that `counts_rows`. `is_alone` says that the table has no other."""
+    words = _words(name)
+    if not COUNTER_WORDS.isdisjoint(words[-1:]) or (is_first and re.fullmatch(NO_NAME, name)):
+        return True
+    if is_alone or any({word, word.removesuffix("s")} & MEASURE_WORDS for word in words):
+        return False
+    # A few small counts can all differ by chance, but they would not also be in order.
+    if len(values) < FEWEST_SHUFFLED_ROWS and np.ptp(np.sign(np.diff(values))):
+        return False
+    low, high = values.min(), values.max()
+    goes_by_ones = low >= 0 and not np.any(values % 1) and np.diff(np.sort(values)).min() == 1
+    # The first few rows may be held out.
+    starts_at_one = low <= 1 + (high - low) / 4
+    is_long = high - low >= LONGEST_SHORT_RUN and not YEARS[0] <= low <= high <= YEARS[1]
+    return bool(goes_by_ones and (starts_at_one or is_long))
 
 
 def counts_rows(values: np.ndarray) -> bool:

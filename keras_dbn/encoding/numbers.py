@@ -49,8 +49,9 @@ class Scaling:
         self.scales.append(max(float(scale), SMALLEST_SCALE))
 
     def apply(self, matrix: tf.Tensor) -> tf.Tensor:
-        columns = tf.gather(matrix, np.array(self.positions, np.int32), axis=1)
-        return (columns - np.array(self.offsets)) / np.array(self.scales)
+        if len(self.positions) != matrix.shape[1]:
+            matrix = tf.gather(matrix, np.array(self.positions, np.int32), axis=1)
+        return (matrix - np.array(self.offsets)) / np.array(self.scales)
 
     def undo(self, scaled: tf.Tensor) -> tf.Tensor:
         return scaled * np.array(self.scales) + np.array(self.offsets)
@@ -132,12 +133,14 @@ class Numbers:
         )
 
     def encode(self, matrix: tf.Tensor) -> tf.Tensor:
+        clips = [_soft_clip, clip_to_unit_range, clip_to_unit_range]
+        scalings = [self.standardised, self.ranged, self.two_valued]
         parts = [
-            _soft_clip(self.standardised.apply(matrix)),
-            clip_to_unit_range(self.ranged.apply(matrix)),
-            clip_to_unit_range(self.two_valued.apply(matrix)),
+            clip(tf.cast(scaling.apply(matrix), tf.float32))
+            for clip, scaling in zip(clips, scalings, strict=True)
+            if scaling.positions
         ]
-        return tf.cast(tf.concat(parts, axis=1), tf.float32)
+        return tf.concat(parts or [tf.cast(matrix[:, :0], tf.float32)], axis=1)
 
     def decode(self, visible: tf.Tensor) -> tf.Tensor:
         """Returns every column in its first order. A clipped value stays clipped."""

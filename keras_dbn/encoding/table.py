@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ import pandas as pd
 import tensorflow as tf
 
 from keras_dbn.encoding import cells
-from keras_dbn.encoding.categories import Categories
+from keras_dbn.encoding.categories import Categories, CategoryColumns
 from keras_dbn.encoding.dates import Calendar
 from keras_dbn.encoding.encoder import Encoder, Inputs, Units
 from keras_dbn.encoding.notes import listed
@@ -103,8 +104,10 @@ class TableEncoder(Encoder):
         }
 
     def encode(self, inputs: Inputs) -> tf.Tensor:
-        groups = [categories.encode(inputs[key]) for key, categories in self._groups()]
-        return tf.concat([self.numbers.encode(self._matrix(inputs)), *groups], axis=1)
+        visible = self.numbers.encode(self._matrix(inputs))
+        if not self.categories:
+            return visible
+        return tf.concat([visible, self._text_columns.encode(self._text(inputs))], axis=1)
 
     def decode(self, visible: tf.Tensor) -> tf.Tensor:
         widths = [categories.width for _, categories in self._groups()]
@@ -121,8 +124,10 @@ class TableEncoder(Encoder):
         return tf.gather(tf.concat(parts, axis=1), order, axis=1)
 
     def novelty(self, inputs: Inputs) -> tf.Tensor:
-        unseen = [categories.novelty(inputs[key]) for key, categories in self._groups()]
-        return tf.add_n([self.numbers.novelty(self._matrix(inputs)), *unseen])
+        novelty = self.numbers.novelty(self._matrix(inputs))
+        if not self.categories:
+            return novelty
+        return novelty + self._text_columns.novelty(self._text(inputs))
 
     def to_frame(self, decoded: Any) -> pd.DataFrame:
         frame = {}
@@ -146,18 +151,29 @@ class TableEncoder(Encoder):
         groups = [(key, self.categories[key]) for key in self._keys("text")]
         return sorted(groups, key=lambda group: group[1].count > 2)
 
+    @functools.cached_property
+    def _text_columns(self) -> CategoryColumns:
+        return CategoryColumns([categories for _, categories in self._groups()])
+
+    def _text(self, inputs: Inputs) -> tf.Tensor:
+        return _stacked(inputs, [key for key, _ in self._groups()], tf.string)
+
     def _matrix(self, inputs: Inputs) -> tf.Tensor:
-        rows = tf.shape(inputs[self.columns[0].key])[0]
-        parts = [tf.zeros([rows, 0], tf.float64)]
+        parts = [self.calendars[key].features(inputs[key]) for key in self._keys("date")]
         if keys := self._keys("number"):
-            numbers = [tf.convert_to_tensor(inputs[key], tf.float64) for key in keys]
-            parts.append(tf.stack(numbers, axis=1))
-        parts += [self.calendars[key].features(inputs[key]) for key in self._keys("date")]
+            parts.insert(0, tf.transpose(_stacked(inputs, keys, tf.float64)))
+        if not parts:
+            return tf.zeros([tf.shape(inputs[self.columns[0].key])[0], 0], tf.float64)
         return tf.concat(parts, axis=1)
 
     def _units(self) -> Units:
         groups = [run for _, categories in self._groups() for run in categories.units()]
         return self.numbers.units() + groups
+
+
+def _stacked(inputs: Inputs, keys: list[str], dtype: tf.DType) -> tf.Tensor:
+    """Returns a row for each key. Stacking them as columns would copy one value at a time."""
+    return tf.stack([tf.convert_to_tensor(inputs[key], dtype) for key in keys])
 
 
 def refuse_repeats(names: Iterable[str]) -> None:

@@ -24,11 +24,17 @@ def fit_table(
     visible_units: str | None,
     ignore_columns: Sequence[object],
     categorical_columns: Sequence[object],
+    numeric_columns: Sequence[object],
 ) -> TableEncoder:
     """Fits an encoder to the rows of `table` at the positions `rows`."""
     header = [str(name) for name in table.columns]
     ignored = _named("--ignore_columns", ignore_columns, header)
     categorical = _named("--categorical_columns", categorical_columns, header)
+    numeric = _named("--numeric_columns", numeric_columns, header)
+    if both := sorted(categorical & numeric):
+        raise InputError(
+            f"--categorical_columns and --numeric_columns both name {listed(both)}. Choose one."
+        )
     refuse_repeats(name for name in header if name not in ignored)
     if (count := len(header) - len(ignored)) > MOST_COLUMNS:
         raise InputError(
@@ -36,7 +42,8 @@ def fit_table(
             "with --ignore_columns, or pass numbers as an array (.npy or .npz)."
         )
 
-    choices = _Choices(header, ignored, categorical)
+    kinds = dict.fromkeys(categorical, "text") | dict.fromkeys(numeric, "number")
+    choices = _Choices(header, ignored, kinds)
     for position, key in enumerate(keys_for(header)):
         if header[position] not in ignored:
             choices.add(table.iloc[:, position].iloc[rows], key, is_first=position == 0)
@@ -62,9 +69,10 @@ def fit_table(
 class _Choices:
     """Collects what is learned from each column, and why a column was left out."""
 
-    def __init__(self, header: list[str], ignored: set[str], categorical: set[str]) -> None:
+    def __init__(self, header: list[str], ignored: set[str], kinds: dict[str, str]) -> None:
         self.ignored = [name for name in header if name in ignored]
-        self.categorical = categorical
+        self.given_kinds = kinds
+        self.is_alone = len(header) - len(self.ignored) == 1
         self.columns: list[Column] = []
         self.numeric: dict[str, np.ndarray] = {}
         self.date_features: list[np.ndarray] = []
@@ -72,13 +80,14 @@ class _Choices:
         self.categories: dict[str, Categories] = {}
         self.empty: list[str] = []
         self.ids: list[str] = []
+        self.row_numbers: list[str] = []
         self.kept_counters: list[str] = []
         self.has_gaps = False
 
     def add(self, column: pd.Series, key: str, is_first: bool) -> None:
         name = str(column.name)
-        is_category = name in self.categorical or ids.is_named_id(name)
-        kind = "text" if is_category else cells.kind_of(column)
+        given = self.given_kinds.get(name)
+        kind = given or ("text" if ids.is_named_id(name) else cells.kind_of(column))
         values = cells.CONVERTERS[kind](column)
         is_gap = np.isnan(values) if kind == "number" else is_blank(values)
         if is_gap.all():
@@ -86,17 +95,19 @@ class _Choices:
             return
 
         if kind == "number":
-            if ids.counts_rows(values):
+            if not given and ids.counts_rows(values):
                 # A frame made from an array has numbers for names, and is treated as its array.
-                if isinstance(column.name, str) and ids.is_named_counter(name, is_first):
-                    self.ids.append(name)
+                if isinstance(column.name, str) and ids.is_row_number(
+                    name, values, is_first=is_first, is_alone=self.is_alone
+                ):
+                    self.row_numbers.append(name)
                     return
                 self.kept_counters.append(name)
             self.numeric[name] = values
         elif kind == "date":
             self.calendars[key] = Calendar.fit(values)
             self.date_features += list(self.calendars[key].features(values).numpy().T)
-        elif categories := Categories.fit(column, may_be_id=name not in self.categorical):
+        elif categories := Categories.fit(column, may_be_id=not given):
             self.categories[key] = categories
         else:
             self.ids.append(name)
@@ -131,6 +142,7 @@ class _Choices:
             ),
             ("Empty columns, left out: {}.", self.empty),
             ("Ids, left out: {}. --categorical_columns keeps one as categories.", self.ids),
+            ("Row numbers, left out: {}. --numeric_columns keeps one.", self.row_numbers),
             (
                 "Kept, though they could be row numbers: {}. --ignore_columns leaves them out.",
                 self.kept_counters,

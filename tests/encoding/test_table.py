@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -99,6 +100,15 @@ def test_mild_extrapolation_stays_linear():
         ("sample no.", np.arange(60) + 1e6, False),
         ("Unnamed: 0", np.arange(60), False),
         ("name", [f"person {row}" for row in range(60)], False),
+        ("Zeile", np.arange(60) + 1, False),
+        ("X", np.arange(60)[::-1], False),
+        ("#", np.argsort(NOISE), False),
+        ("ticket", np.arange(60) + 1001, False),
+        ("Jahr", np.arange(60) + 1961, True),
+        ("Dosis", np.arange(60) / 2, True),
+        ("Abstand", np.arange(60) * 10, True),
+        ("Grad", np.arange(60) - 20, True),
+        ("days since sowing", np.arange(60), True),
         ("dose", np.arange(60), True),
         ("humid", np.sort(NOISE), True),
         ("body mass index", NOISE, True),
@@ -109,6 +119,42 @@ def test_ids_are_left_out_and_measurements_are_not(name, values, is_kept):
     table = pd.DataFrame({name: values, "x": NOISE})
     rows = np.random.default_rng(0).permutation(60)[:42]
     assert (name in fit_encoder(table, rows).column_kinds) == is_kept
+
+
+@pytest.mark.parametrize(("first", "is_kept"), [(1, False), (20, True), (2001, True)])
+def test_a_short_run_is_a_row_number_only_if_it_starts_at_one(first, is_kept):
+    table = pd.DataFrame({"x": NOISE[:20], "n": np.arange(20) + first})
+    assert ("n" in fit_encoder(table, np.arange(2, 20)).column_kinds) == is_kept
+
+
+def test_a_few_counts_that_differ_by_chance_are_kept():
+    table = pd.DataFrame({"x": NOISE[:10], "eggs": [3, 7, 1, 12, 4, 9, 2, 8, 14, 5]})
+    assert "eggs" in fitted(table).column_kinds
+
+
+def test_a_run_of_numbers_is_kept_if_it_is_asked_for_or_is_all_there_is():
+    table = pd.DataFrame({"n": np.arange(60), "id": np.arange(60) ** 2, "x": NOISE})
+    assert "Row numbers, left out: 'n'. --numeric_columns keeps one." in fitted(table).notes
+    kept = fitted(table, numeric_columns=["n", "id"])
+    assert kept.column_kinds == dict.fromkeys(table, "number")
+    assert fitted(table[["n"]]).column_kinds == {"n": "number"}
+
+
+def test_columns_that_share_words_keep_their_own_categories():
+    table = pd.DataFrame({"a": ["x", "y", "z"] * 2, "b": ["y", "z"] * 3, "c": ["w", "x", "y"] * 2})
+    encoder = fitted(table)
+    new = pd.DataFrame({"a": ["y", "w"], "b": ["y", "x"], "c": ["y", ""]})
+    assert_array_equal(encoded(encoder, new), [[0, 0, 1, 0, 0, 0, 1], [NAN] * 7])
+    assert_array_equal(novelty(encoder, new), [0, 2])
+
+
+def test_more_text_columns_add_no_ops_but_their_inputs():
+    def op_count(columns):
+        encoder = fitted(pd.DataFrame(dict.fromkeys(columns, PLANTS["colour"])))
+        traced = tf.function(encoder.encode, autograph=False)
+        return len(traced.get_concrete_function(encoder.input_specs).graph.get_operations())
+
+    assert op_count("abcdefgh") == op_count("ab") + 6
 
 
 def test_rare_categories_share_a_unit_and_are_not_novel():
@@ -184,6 +230,8 @@ def test_wrong_inputs_are_refused(table, message):
     ("table", "options", "message"),
     [
         (PLANTS, {"ignore_columns": ["color"]}, "--ignore_columns names 'color'"),
+        (PLANTS, {"numeric_columns": ["colour"]}, "'colour' must hold numbers"),
+        (PLANTS, {"numeric_columns": ["year"], "categorical_columns": ["year"]}, "both name"),
         (PLANTS[["site", "tag"]], {}, "No column.*'site'.*'tag'"),
         (PLANTS[["wild", "wild"]], {}, "used twice: 'wild'"),
         (pd.DataFrame(np.eye(2, 5001)), {}, "limit is 5,000"),
