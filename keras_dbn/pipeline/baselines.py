@@ -9,6 +9,7 @@ import tensorflow as tf
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
+from threadpoolctl import threadpool_limits
 
 from keras_dbn.pipeline.measures import squared_error
 from keras_dbn.pipeline.problem import Problem
@@ -17,6 +18,16 @@ from keras_dbn.training import Rows
 
 def as_matrix(rows: Rows) -> np.ndarray:
     return np.concatenate([np.reshape(chunk, (len(chunk), -1)) for chunk in rows.chunks()])
+
+
+def logistic_regression(x: np.ndarray, y: np.ndarray, iterations: int = 100) -> LogisticRegression:
+    """Returns the model as far as these iterations take it."""
+    # The solver alternates between thread pools, each of which spins while another one works.
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(category=ConvergenceWarning, action="ignore"),
+    ):
+        return LogisticRegression(max_iter=iterations).fit(x, y)
 
 
 def answers(problem: Problem, x: np.ndarray, y: np.ndarray, test: Rows) -> dict[str, np.ndarray]:
@@ -36,8 +47,7 @@ def answers(problem: Problem, x: np.ndarray, y: np.ndarray, test: Rows) -> dict[
     shares = np.bincount(y, minlength=len(problem.targets.values)) / len(y)
     found = {"trivial": np.tile(shares, (len(test), 1))}
     if np.count_nonzero(shares) > 1:
-        with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
-            model = LogisticRegression().fit(x, y)
+        model = logistic_regression(x, y)
         found["linear"] = np.zeros_like(found["trivial"])
         found["linear"][:, model.classes_] = on_test(model.predict_proba)
     return found

@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 import scipy.sparse
 from sklearn.decomposition import PCA
-from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import kneighbors_graph
 
 from keras_dbn.models import DBN
+from keras_dbn.pipeline.baselines import logistic_regression
 from keras_dbn.pipeline.problem import Problem
 
 _MOST_ROWS = 100_000  # The neighbour search takes time in the square of the rows.
@@ -49,7 +49,7 @@ def with_spread_labels(problem: Problem, dbn: DBN) -> tuple[Problem, list[str]]:
         guesses = _spread(graph, np.where(held, -1, labels), classes).argmax(axis=1)
         spread_right += np.sum(guesses[: len(known)][held] == labels[held])
         given = features[: len(known)]
-        linear = LogisticRegression(max_iter=1000).fit(given[~held], labels[~held])
+        linear = logistic_regression(given[~held], labels[~held], iterations=1000)
         linear_right += np.sum(linear.predict(given[held]) == labels[held])
     tested = (
         f"cross-validated on the {len(known):,} labels, it got {spread_right} right and a linear "

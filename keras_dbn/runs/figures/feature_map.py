@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import threadpool_limits
 
 from keras_dbn.runs.figures.labels import class_labels, drawable
 from keras_dbn.runs.figures.style import (
@@ -58,7 +59,8 @@ def _place(axes: Axes, features: np.ndarray, rows: np.ndarray) -> tuple[np.ndarr
         axes.set(xlabel="Top feature 1 (activation)", ylabel="Top feature 2 (activation)")
         return features, "the top layer's two features"
     centred = features - features.mean(axis=0, dtype=np.float64)
-    left, spreads, _ = randomized_svd(centred, 2, n_iter=4, random_state=0)
+    with threadpool_limits(1):  # Or NumPy's threads and SciPy's spin while the others work.
+        left, spreads, _ = randomized_svd(centred, 2, n_iter=4, random_state=0)
     shares = spreads**2 / (np.vdot(centred, centred) or 1.0)
     axes.set_xlabel(f"Principal component 1 ({shares[0]:.0%} of variance)")
     axes.set_ylabel(f"Principal component 2 ({shares[1]:.0%} of variance)")
