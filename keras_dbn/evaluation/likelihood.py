@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ def log_partition(
     *lower, top = _stack(rbm)
     if lower:
         raise InputError("A DBN has no single partition function. Pass its top RBM, dbn.rbms[-1].")
-    return _log_partition(top, None, steps, num_chains, max_states, noise.resolve_seed(seed))
+    return next(_log_partitions(top, [], steps, num_chains, max_states, noise.resolve_seed(seed)))
 
 
 def log_likelihood(
@@ -71,33 +72,27 @@ def log_likelihood(
     `reverse` anneals back from rows of `x`, and errs on the low side. The other arguments are
     `log_partition`'s.
     """
-    *lower, top = rbms = _stack(model)
-    values, seed = as_array(x), noise.resolve_seed(seed)
-    rbms[0].check(values, as_states=True)
-    if not len(values):
-        raise InputError("The likelihood needs at least one row, but x is empty.")
-    if np.isnan(values).any():
-        raise InputError("The likelihood needs complete rows, but x has missing values (NaN).")
+    return log_likelihoods(model, [x], steps, seed, num_chains, max_states)[0]
 
-    draws = max(2, math.ceil(_BOUND_DRAWS / len(values))) if lower else 1
-    rows = np.tile(np.random.default_rng(seed).permutation(len(values)), draws)
-    score = compiled_once(top, ("score", *map(id, rbms)), functools.partial(_score, rbms))
-    chunks = []
-    for start in range(0, len(rows), _CHUNK):
-        visible = rbms[0].as_rows(values[rows[start : start + _CHUNK]])
-        chunk, top_visible = score(noise.fold(noise.key(seed + 1), start), visible)
-        chunks.append(chunk)
-        if start == 0:
-            typical = top_visible
-    scores = np.concatenate(chunks, dtype="float64").reshape(draws, -1)
-    variance = scores.var(axis=0, ddof=1).mean() / scores.size if lower else 0.0
 
-    normaliser = _log_partition(top, typical, steps, num_chains, max_states, seed)
-    return Estimate(
-        float(scores.mean() - normaliser.value),
-        math.sqrt(variance + normaliser.standard_error**2),
-        float(scores.mean() - normaliser.reverse),
-    )
+def log_likelihoods(
+    model: Any,
+    parts: Sequence[Any],
+    steps: int,
+    seed: int | None,
+    num_chains: int = 100,
+    max_states: int = MAX_STATES,
+) -> list[Estimate]:
+    """Returns `log_likelihood` for each set of rows. They share the first's forward annealing."""
+    rbms, seed = _stack(model), noise.resolve_seed(seed)
+    means, variances, typical = zip(*(_mean_score(rbms, x, seed) for x in parts), strict=True)
+    normalisers = _log_partitions(rbms[-1], typical, steps, num_chains, max_states, seed)
+    return [
+        Estimate(mean - forward, math.sqrt(variance + error**2), mean - reverse)
+        for mean, variance, (forward, error, reverse) in zip(
+            means, variances, normalisers, strict=True
+        )
+    ]
 
 
 def why_no_likelihood(rbms: list[RBMLayer]) -> str | None:
@@ -130,6 +125,30 @@ def _stack(model: Any) -> list[RBMLayer]:
     return rbms
 
 
+def _mean_score(rbms: list[RBMLayer], x: Any, seed: int) -> tuple[float, float, tf.Tensor]:
+    """Returns the mean of `_score`, its variance over draws, and some of the top RBM's inputs."""
+    values, is_deep = as_array(x), len(rbms) > 1
+    rbms[0].check(values, as_states=True)
+    if not len(values):
+        raise InputError("The likelihood needs at least one row, but x is empty.")
+    if np.isnan(values).any():
+        raise InputError("The likelihood needs complete rows, but x has missing values (NaN).")
+
+    draws = max(2, math.ceil(_BOUND_DRAWS / len(values))) if is_deep else 1
+    rows = np.tile(np.random.default_rng(seed).permutation(len(values)), draws)
+    score = compiled_once(rbms[-1], ("score", *map(id, rbms)), functools.partial(_score, rbms))
+    chunks = []
+    for start in range(0, len(rows), _CHUNK):
+        visible = rbms[0].as_rows(values[rows[start : start + _CHUNK]])
+        chunk, top_visible = score(noise.fold(noise.key(seed + 1), start), visible)
+        chunks.append(chunk)
+        if start == 0:
+            typical = top_visible
+    scores = np.concatenate(chunks, dtype="float64").reshape(draws, -1)
+    variance = scores.var(axis=0, ddof=1).mean() / scores.size if is_deep else 0.0
+    return float(scores.mean()), variance, typical
+
+
 def _score(rbms: list[RBMLayer], key: noise.Key, visible: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns each row's bound plus log Z, for one draw up the stack, and the top RBM's input."""
     total = 0.0
@@ -142,32 +161,29 @@ def _score(rbms: list[RBMLayer], key: noise.Key, visible: tf.Tensor) -> tuple[tf
     return total - rbms[-1].free_energy(visible), visible
 
 
-def _log_partition(
-    rbm: RBMLayer, data: tf.Tensor | None, steps: int, num_chains: int, max_states: int, seed: int
-) -> Estimate:
+def _log_partitions(
+    rbm: RBMLayer, parts: Sequence[Any], steps: int, num_chains: int, max_states: int, seed: int
+) -> Iterator[Estimate]:
+    """Yields log Z, in reverse from each set of rows or, with none, from the chains' ends."""
     steps, num_chains = require_count("steps", steps), require_count("num_chains", num_chains, 2)
     side = min(rbm.visible, rbm.hidden, key=_count_states)
     if _count_states(side) <= require_count("max_states", max_states, minimum=0):
         exact = _enumerate(rbm, side)
-        return Estimate(exact, 0.0, exact)
+        yield from [Estimate(exact, 0.0, exact)] * max(1, len(parts))
+        return
 
-    typical = data
-    if typical is None:
-        typical = rbm.as_rows(rbm.sample(num_chains, steps=steps // 10 + 1, seed=seed))
-    annealer, key = Annealer(rbm, typical, steps), noise.key(seed)
+    typical = parts[0] if parts else rbm.sample(num_chains, steps=steps // 10 + 1, seed=seed)
+    annealer, key = Annealer(rbm, rbm.as_rows(typical), steps), noise.key(seed)
     forward, ends = annealer.forward(noise.fold(key, 0), num_chains)
     shares = softmax(forward)
-    if data is None:
-        starts = tf.gather(
-            ends, np.random.default_rng(seed).choice(num_chains, num_chains, p=shares)
+    chosen = np.random.default_rng(seed).choice(num_chains, num_chains, p=shares)
+    for rows in parts or [tf.gather(ends, chosen)]:
+        starts = tf.gather(rows, np.arange(num_chains) % len(rows))
+        yield Estimate(
+            float(logsumexp(forward) - math.log(num_chains)),
+            float(shares.std(ddof=1) * math.sqrt(num_chains)),
+            float(annealer.reverse(noise.fold(key, 1), starts).mean()),
         )
-    else:
-        starts = tf.gather(data, np.arange(num_chains) % len(data))
-    return Estimate(
-        float(logsumexp(forward) - math.log(num_chains)),
-        float(shares.std(ddof=1) * math.sqrt(num_chains)),
-        float(annealer.reverse(noise.fold(key, 1), starts).mean()),
-    )
 
 
 def _count_states(side: UnitType) -> float:

@@ -24,9 +24,9 @@ class Alarm:
     usual_error: float
     threshold: float
 
-    def score(self, dbn: DBN, encoder: Encoder, inputs: dict[str, Any]) -> tf.Tensor:
+    def score(self, error: Any, novelty: Any) -> Any:
         """Returns the error over the usual one, plus what the encoding could not show."""
-        return _error(dbn, encode(encoder, inputs)) / self.usual_error + encoder.novelty(inputs)
+        return error / self.usual_error + novelty
 
 
 def as_new_rows(x: Any, encoder: Encoder, rows: np.ndarray, train: np.ndarray) -> list[dict]:
@@ -52,9 +52,9 @@ def calibrate(
     dbn: DBN, encoder: Encoder, chunks: Sequence[dict], rate: float, held_out: int
 ) -> tuple[Alarm, list[str]]:
     """Sets the threshold so that a new row like those in `chunks` passes it at the given rate."""
-    errors = np.concatenate([_error(dbn, encode(encoder, inputs)) for inputs in chunks])
+    errors = np.concatenate([row_errors(dbn, encode(encoder, inputs)) for inputs in chunks])
     alarm = Alarm(max(float(np.quantile(errors, 0.95)), 1e-6), 0.0)
-    scores = np.concatenate([alarm.score(dbn, encoder, inputs) for inputs in chunks])
+    scores = alarm.score(errors, np.concatenate([encoder.novelty(inputs) for inputs in chunks]))
     # A new row is as likely to fall into any of the n + 1 gaps between n sorted scores.
     threshold = float(np.quantile(scores, 1 - rate, method="weibull"))
     notes = []
@@ -69,7 +69,7 @@ def calibrate(
     return dataclasses.replace(alarm, threshold=threshold * (1 + 1e-4)), notes
 
 
-def _error(dbn: DBN, visible: tf.Tensor) -> tf.Tensor:
+def row_errors(dbn: DBN, visible: tf.Tensor) -> tf.Tensor:
     """Returns the squared reconstruction error over each row's observed units."""
     bottom = dbn.rbms[0]
     rows = bottom.as_rows(visible)

@@ -1,9 +1,11 @@
 """A trained model together with its encoding: raw data in, the user's own values out."""
 
 import dataclasses
+import functools
 import json
 import tempfile
 import zipfile
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn import noise
+from keras_dbn.compiled import store_of
 from keras_dbn.encoding import Classes, Encoder, encoder_from_config, targets_from_config
 from keras_dbn.errors import InputError
 from keras_dbn.export import Serving, model_outputs
@@ -19,7 +22,7 @@ from keras_dbn.export.serving import DEFAULT_SIGNATURE, Tensors
 from keras_dbn.files import written_whole
 from keras_dbn.layers import generation
 from keras_dbn.models import DBN
-from keras_dbn.pipeline.anomalies import Alarm
+from keras_dbn.pipeline.anomalies import Alarm, row_errors
 from keras_dbn.pipeline.visible import encode, input_chunks
 
 FORMAT = 1
@@ -55,15 +58,14 @@ class FittedModel:
 
     def outputs(self, x: Any, rows: Any = None, *, keep: Any = None) -> dict[str, np.ndarray]:
         """Returns the export's outputs, or those named in `keep`, for raw rows."""
-        chunks = [
-            {
-                name: out.numpy()
-                for name, out in self._serve(inputs).items()
-                if name in (keep or [name])
-            }
-            for inputs in input_chunks(x, self.encoder, rows)
-        ]
-        return joined(chunks)
+        names = tuple(keep or ())
+
+        def kept(inputs: Tensors) -> Tensors:
+            served = self._serve(inputs)
+            return {name: served[name] for name in served if not names or name in keep}
+
+        # The alarm is a constant in the graph.
+        return self.run_traced(("outputs", names, self.alarm), kept, x, rows)
 
     def predict(self, x: Any, rows: Any = None) -> np.ndarray:
         """Returns labels or values as they went in; features if the task has no target."""
@@ -85,18 +87,21 @@ class FittedModel:
         depth = len(self.dbn.rbms)
         if not -depth <= layer < depth:
             raise InputError(f"`layer` must be from {-depth} to {depth - 1}, not {layer}.")
-        steps: Any = self.dbn.rbms[: layer % depth + 1]
-        if self.model is not None:
-            steps = self.model.get_layer("encoder") if self.task == "autoencode" else self.model
-            last = steps.get_layer(f"hidden_{layer % depth + 1}")
-            steps = steps.layers[: steps.layers.index(last) + 1]
-        chunks = []
-        for inputs in input_chunks(x, self.encoder):
-            values = encode(self.encoder, inputs)
-            for step in steps:
-                values = step(values)
-            chunks.append(values)
-        return np.concatenate(chunks)
+        features = functools.partial(self._features, layer % depth + 1)
+        return self.run_traced(("features", layer % depth), features, x)["features"]
+
+    def run_traced(
+        self, name: Hashable, function: Callable[[Tensors], Tensors], x: Any, rows: Any = None
+    ) -> dict[str, np.ndarray]:
+        """Applies a function of the export's inputs to raw rows. Each `name` is traced once."""
+        graphs = store_of(self)
+        if name not in graphs:
+            # TensorFlow warns of retracing if models share a function, but each partial is new.
+            graphs[name] = tf.function(
+                functools.partial(function), [self.encoder.input_specs], autograph=False
+            )
+        chunks = map(graphs[name], input_chunks(x, self.encoder, rows))
+        return joined([{key: out.numpy() for key, out in chunk.items()} for chunk in chunks])
 
     def serving(self) -> Serving:
         """Describes the export, for `kd.export_saved_model`."""
@@ -159,7 +164,8 @@ class FittedModel:
 
     def _serve(self, inputs: Tensors) -> Tensors:
         labels = self.targets.values if isinstance(self.targets, Classes) else None
-        outputs = model_outputs(self.model or self.dbn, encode(self.encoder, inputs), labels)
+        visible = encode(self.encoder, inputs)
+        outputs = model_outputs(self.model or self.dbn, visible, labels)
         if "probabilities" in outputs:  # Sigmoid outputs need not add up to 1.
             outputs["probabilities"] /= tf.reduce_sum(outputs["probabilities"], 1, keepdims=True)
         if "value" in outputs:
@@ -168,9 +174,19 @@ class FittedModel:
             flat = tf.reshape(outputs["reconstruction"], (-1, self.encoder.width))
             outputs["reconstruction"] = self.encoder.decode(flat)
         if self.alarm is not None:
-            outputs["anomaly_score"] = score = self.alarm.score(self.dbn, self.encoder, inputs)
-            outputs["is_anomaly"] = score > self.alarm.threshold
+            score = self.alarm.score(row_errors(self.dbn, visible), self.encoder.novelty(inputs))
+            outputs |= {"anomaly_score": score, "is_anomaly": score > self.alarm.threshold}
         return outputs
+
+    def _features(self, depth: int, inputs: Tensors) -> Tensors:
+        steps: Any = self.dbn.rbms[:depth]
+        if self.model is not None:
+            steps = self.model.get_layer("encoder") if self.task == "autoencode" else self.model
+            steps = steps.layers[: steps.layers.index(steps.get_layer(f"hidden_{depth}")) + 1]
+        values = encode(self.encoder, inputs)
+        for step in steps:
+            values = step(values)
+        return {"features": values}
 
     def _sample(self, inputs: Tensors) -> Tensors:
         rbms, key = list(self.dbn.rbms), noise.key(inputs["seed"])

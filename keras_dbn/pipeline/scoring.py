@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_dbn.encoding import is_labelled
-from keras_dbn.errors import InputError
-from keras_dbn.evaluation import log_likelihood
-from keras_dbn.evaluation.likelihood import why_no_likelihood
+from keras_dbn.data import Examples
+from keras_dbn.evaluation.likelihood import log_likelihoods, why_no_likelihood
 from keras_dbn.pipeline import baselines, measures
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.fitting import Outcome
@@ -19,6 +17,7 @@ from keras_dbn.training import Rows
 
 _MOST_ROWS = 10_000  # Behind a reconstruction error, a likelihood or a linear baseline.
 _MOST_TRAINING_ROWS = 60_000  # With twice as many or more, evenly spaced ones are scored.
+_MOST_MAPPED_ROWS = 50_000  # The features of more test rows would crowd the memory.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,8 +30,8 @@ class Scores:
     is_true_anomaly: np.ndarray | None = None
 
 
-def score_training(problem: Problem, outcome: Outcome, x: Any, y: Any) -> dict[str, Any]:
-    """Returns the figures that need no test data."""
+def score(problem: Problem, outcome: Outcome, data: Examples, test: Examples | None) -> Scores:
+    """Returns the figures on `data`, from which `problem` was prepared, and on any test rows."""
     fitted, found = outcome.fitted, dict[str, Any]()
     if any(name.startswith("layer") for name in outcome.histories):
         rows = problem.visible.subset(problem.train).sample(_MOST_ROWS)
@@ -41,47 +40,55 @@ def score_training(problem: Problem, outcome: Outcome, x: Any, y: Any) -> dict[s
     # A network that was trained again on all rows has seen the validation rows.
     if len(problem.validation) and "finetune_all_rows" not in outcome.histories:
         parts["validation"] = problem.validation
-    for part, rows in parts.items():
-        if problem.targets is not None:
-            figures = measures.supervised(fitted, _answers(fitted, x, rows), y[rows])
-        else:
-            figures = _unsupervised(problem, fitted, problem.visible.subset(rows), part != "train")
-        found |= _named(part, figures)
-    return found
+    visible = {part: problem.visible.subset(rows) for part, rows in parts.items()}
+    if test is not None:
+        binarize = problem.settings.binarize
+        visible["test"] = encoded_rows(test.x, problem.encoder, binarize, has_gaps=True)
+
+    if problem.targets is None:
+        for part, rows in visible.items():
+            found |= _named(part, _squared_error(fitted, rows))
+        found |= _likelihoods(problem, fitted, {p: v for p, v in visible.items() if p != "train"})
+    else:
+        y: Any = data.y
+        for part, rows in parts.items():
+            answers = _answers(fitted, data.x, rows)
+            found |= _named(part, measures.supervised(fitted, answers, y[rows]))
+    if test is None:
+        return Scores(found)
+    scores = _on_test(problem, outcome, data.y, test, visible["test"])
+    return dataclasses.replace(scores, metrics=found | scores.metrics)
 
 
-def score_test(problem: Problem, outcome: Outcome, y: Any, test_x: Any, test_y: Any) -> Scores:
-    """Returns the test figures, beside a trivial and a linear baseline and any rivals."""
-    fitted = outcome.fitted
-    visible = encoded_rows(test_x, problem.encoder, problem.settings.binarize, has_gaps=True)
+def _on_test(problem: Problem, outcome: Outcome, y: Any, test: Any, visible: Rows) -> Scores:
+    """Returns the figures of the test rows' answers, and those of the baselines and any rivals."""
+    fitted, found = outcome.fitted, dict[str, float]()
     keep = ["probabilities", "label", "value", "anomaly_score", "is_anomaly"]
-    outputs = fitted.outputs(test_x, keep=keep + ["features"] * (fitted.task == "autoencode"))
+    if fitted.task == "autoencode" or len(visible) <= _MOST_MAPPED_ROWS:
+        keep.append("features")
+    outputs = fitted.outputs(test.x, keep=keep)
     seen = np.union1d(problem.labelled, problem.validation)
     seen = np.sort(np.random.default_rng(0).permutation(seen)[:_MOST_ROWS])
     known = baselines.as_matrix(problem.visible.subset(seen))
 
     if problem.targets is None:
-        found = _named("test", _unsupervised(problem, fitted, visible, True))
         for name, rival in outcome.rivals.items():
-            found |= _named(f"baseline_{name}", _unsupervised(problem, rival, visible, False))
+            found |= _named(f"baseline_{name}", _squared_error(rival, visible))
         found |= baselines.reconstruction_errors(known, visible, fitted.dbn.rbms[-1].units)
         if fitted.alarm is None:
             return Scores(found, outputs)
-        truth = measures.true_anomalies(None if y is None else y[problem.train], test_y)
-        return Scores(
-            found | _named("test", measures.alarms(outputs, truth, test_y)), outputs, None, truth
-        )
+        truth = measures.true_anomalies(None if y is None else y[problem.train], test.y)
+        found |= _named("test", measures.alarms(outputs, truth, test.y))
+        return Scores(found, outputs, is_true_anomaly=truth)
 
-    if test_y is None or not is_labelled(test_y).any():
-        raise InputError("The test data has no labels. Give it the target, or drop --test_dataset.")
     answers = outputs["probabilities" if fitted.task == "classify" else "value"]
-    found = _named("test", measures.supervised(fitted, answers, test_y))
-    rivals = {name: _answers(rival, test_x) for name, rival in outcome.rivals.items()}
+    found = _named("test", measures.supervised(fitted, answers, test.y))
+    rivals = {name: _answers(rival, test.x) for name, rival in outcome.rivals.items()}
     rivals |= baselines.answers(problem, known, problem.y[seen], visible)
     for name, guesses in rivals.items():
-        found |= _named(f"baseline_{name}", measures.supervised(fitted, guesses, test_y))
+        found |= _named(f"baseline_{name}", measures.supervised(fitted, guesses, test.y))
     per_class = (
-        measures.per_class(fitted.targets, answers, test_y) if fitted.task == "classify" else None
+        measures.per_class(fitted.targets, answers, test.y) if fitted.task == "classify" else None
     )
     return Scores(found, outputs, per_class)
 
@@ -96,14 +103,26 @@ def _answers(fitted: FittedModel, x: Any, rows: Any = None) -> np.ndarray:
     return (fitted.predict_proba if fitted.task == "classify" else fitted.predict)(x, rows)
 
 
-def _unsupervised(problem: Problem, fitted: FittedModel, rows: Rows, in_full: bool) -> dict:
-    found = {"squared_error": measures.squared_error(rows, fitted.model or fitted.dbn.reconstruct)}
+def _squared_error(fitted: FittedModel, rows: Rows) -> dict[str, float]:
+    return {"squared_error": measures.squared_error(rows, fitted.model or fitted.dbn.reconstruct)}
+
+
+def _likelihoods(problem: Problem, fitted: FittedModel, parts: dict[str, Rows]) -> dict[str, float]:
+    """Returns the likelihood of each part whose rows are states of an unsupervised model."""
     steps, rbms = problem.settings.likelihood_steps, list(fitted.dbn.rbms)
-    if in_full and steps and fitted.model is None and not why_no_likelihood(rbms):
+    if not steps or fitted.model is not None or why_no_likelihood(rbms):
+        return {}
+    states = {}
+    for part, rows in parts.items():
         x = np.asarray(rows.sample(_MOST_ROWS))
         flat = x.reshape(len(x), -1)
         if not np.isnan(x).any() and not rbms[0].visible.complaint(flat, as_states=True):
-            estimate = log_likelihood(fitted.dbn, x, steps=steps, seed=problem.settings.seed)
-            found["log_likelihood"], found["log_likelihood_reverse"] = estimate[0], estimate[2]
-            found["log_likelihood_standard_error"] = estimate.standard_error
+            states[part] = x
+    if not states:
+        return {}
+    estimates = log_likelihoods(fitted.dbn, list(states.values()), steps, problem.settings.seed)
+    found: dict[str, float] = {}
+    for part, (value, error, reverse) in zip(states, estimates, strict=True):
+        figures = {"log_likelihood": value, "log_likelihood_reverse": reverse}
+        found |= _named(part, figures | {"log_likelihood_standard_error": error})
     return found

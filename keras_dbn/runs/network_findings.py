@@ -12,8 +12,6 @@ from keras_dbn.pipeline.problem import SUPERVISED
 from keras_dbn.pipeline.scoring import Scores
 from keras_dbn.pipeline.visible import encode, take
 
-_MOST_MAPPED_ROWS = 50_000  # The features of more test rows would crowd the memory.
-
 
 def history_frame(histories: dict[str, dict[str, list[float]]]) -> pd.DataFrame:
     """Returns a row for each epoch of each stage."""
@@ -32,8 +30,8 @@ def on_test_rows(fitted: FittedModel, test: data.Examples, scores: Scores) -> di
     if fitted.task in SUPERVISED:
         rows = rows[is_labelled(test.y)]
     found: dict[str, Any] = {"per_class": scores.per_class}
-    if len(rows) <= _MOST_MAPPED_ROWS:
-        found["features"] = fitted.outputs(test.x, rows, keep=["features"])["features"]
+    if "features" in scores.outputs:
+        found["features"] = scores.outputs["features"][rows]
     if test.y is not None and is_labelled(test.y[rows]).all():
         found |= {"truth": test.y[rows], "target_names": test.target_names or None}
     if fitted.task == "classify":

@@ -91,18 +91,16 @@ class NetworkTask:
             self._problem.targets.encode(test.y)
 
     def _product(self, outcome: Outcome) -> Product:
-        problem, fitted, test = self._problem, outcome.fitted, self._test
-        metrics = scoring.score_training(problem, outcome, self._data.x, self._data.y)
+        fitted, test = outcome.fitted, self._test
+        scores = scoring.score(self._problem, outcome, self._data, test)
         shown, predictions = network_findings.images(fitted, (test or self._data).x), None
         if test is not None:
-            scores = scoring.score_test(problem, outcome, self._data.y, test.x, test.y)
-            metrics |= scores.metrics
             shown |= network_findings.on_test_rows(fitted, test, scores)
             predictions = self._predictions(fitted, test, scores.outputs)
         findings = Findings(
             self.name,
             fitted.task,
-            metrics | outcome.seconds,
+            scores.metrics | outcome.seconds,
             network_findings.history_frame(outcome.histories),
             [*self.notes, *outcome.notes],
             loss=fitted.model and fitted.model.loss,
@@ -119,8 +117,9 @@ class NetworkTask:
         parts, schema = [pd.DataFrame({"row": rows})], fitted.schema()
         if test.y is not None:
             parts.append(tables.by_target("truth", test.y, schema))
-        answers = tables.answer_columns(outputs, schema)
-        return pd.concat([*parts, answers], axis=1)
+        if fitted.task != "autoencode":  # Only an autoencoder's features are its answer.
+            outputs = {name: values for name, values in outputs.items() if name != "features"}
+        return pd.concat([*parts, tables.answer_columns(outputs, schema)], axis=1)
 
 
 def _load_stack(run_dir: str) -> FittedModel:

@@ -13,7 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from keras_dbn.encoding import Classes, is_labelled
 from keras_dbn.encoding.target_values import as_targets, labelled_targets
-from keras_dbn.pipeline.visible import encode, input_chunks
+from keras_dbn.export.serving import Tensors
+from keras_dbn.pipeline.visible import encode
 from keras_dbn.sklearn.arguments import with_arguments
 from keras_dbn.sklearn.estimator import DBNEstimator
 
@@ -81,14 +82,16 @@ class DBNRegressor(RegressorMixin, _Supervised):
 
     def predict(self, X: Any) -> np.ndarray:
         """Returns float64 in the targets' units: a vector, or a column for each of several."""
-        inputs, chunks = self._inputs(X), []
-        for chunk in input_chunks(inputs, self.fitted_.encoder):
-            # In float32 a row's last digits depend on its batch, which scikit-learn does not allow.
-            values = tf.cast(encode(self.fitted_.encoder, chunk), tf.float64)
-            for layer in self.model_.layers:
+        inputs, fitted = self._inputs(X), self.fitted_
+
+        # In float32 a row's last digits depend on its batch, which scikit-learn does not allow.
+        def in_float64(chunk: Tensors) -> Tensors:
+            values = tf.cast(encode(fitted.encoder, chunk), tf.float64)
+            for layer in fitted.model.layers:
                 values = layer.call(values)  # Calling the layer itself would cast back.
-            chunks.append(self.fitted_.targets.decode(values))
-        return np.concatenate(chunks)
+            return {"value": fitted.targets.decode(values)}
+
+        return fitted.run_traced("float64", in_float64, inputs)["value"]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Returns R2 on the rows that have their targets."""

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from brute_force import Truth
@@ -5,6 +7,8 @@ from scipy.special import log_softmax, logsumexp
 from small_rbms import EXACT, randomised, small_rbm
 
 import keras_dbn as kd
+from keras_dbn.evaluation.annealing import Annealer
+from keras_dbn.evaluation.likelihood import log_likelihoods
 
 ANNEALED = {"steps": 2000, "num_chains": 100, "max_states": 0}
 
@@ -53,6 +57,17 @@ def test_ais_and_reverse_ais_find_the_exact_likelihood(name):
     truth = Truth(rbm)
     x = truth.sample(100)
     assert_close(kd.log_likelihood(rbm, x, **ANNEALED), truth.log_likelihood(x))
+
+
+def test_several_sets_of_rows_share_the_forward_annealing_of_the_first():
+    rbm = small_rbm("bernoulli-bernoulli", spread=1.5)
+    truth = Truth(rbm)
+    parts = [truth.sample(100), truth.visible.rows(60)]
+    with mock.patch.object(Annealer, "forward", autospec=True, side_effect=Annealer.forward) as run:
+        estimates = log_likelihoods(rbm, parts, seed=0, **ANNEALED)
+    assert run.call_count == 1
+    assert estimates[0] == kd.log_likelihood(rbm, parts[0], **ANNEALED)
+    assert_close(estimates[1], truth.log_likelihood(parts[1]))
 
 
 def test_ais_finds_the_partition_function_of_a_wider_model_and_repeats_under_a_seed():
