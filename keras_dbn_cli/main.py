@@ -1,6 +1,7 @@
 """`keras-dbn`: parses a command's flags, and only then imports the library."""
 
 import contextlib
+import gc
 import importlib
 import logging
 import os
@@ -67,7 +68,7 @@ def main(words: Sequence[str] | None = None) -> int:
 
 
 def _run(name: str, given: dict[str, Any]) -> int:
-    with _quiet_start():
+    with _quiet_start(), _without_collecting():
         import tensorflow as tf
 
         from keras_dbn.errors import InputError, TrainingFailed
@@ -93,6 +94,20 @@ def _run(name: str, given: dict[str, Any]) -> int:
 
 def _complain(message: str, error: BaseException) -> None:
     print("", message, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+
+
+@contextlib.contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Keeps the garbage collector off all that TensorFlow makes as it loads, now and later."""
+    if "tensorflow" in sys.modules:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextlib.contextmanager

@@ -21,13 +21,15 @@ _FOR_RECOMMENDERS = _ONLY_FOR_RECOMMENDERS | {
     *("pretrain_epochs", "pretrain_rate", "pretrain_momentum", "weight_decay"),
 }
 _FOR_FINE_TUNING = {name for name in flags.SETTINGS if name.startswith("finetune_")} | {
-    *("dropout", "input_dropout", "output_activation", "loss", "patience", "compare_scratch")
+    *("dropout", "input_dropout", "loss", "patience", "compare_scratch")
 }
+_ONLY_FOR_UNSUPERVISED = {"false_alarm_rate", "likelihood_steps"}
+_ONLY_FOR_CLASSIFIERS = {"output_activation", "spread_labels"}
 _UNUSED = {
-    "classify": _ONLY_FOR_RECOMMENDERS | {"false_alarm_rate"},
-    "regress": _ONLY_FOR_RECOMMENDERS | {"false_alarm_rate", "output_activation", "loss"},
-    "autoencode": _ONLY_FOR_RECOMMENDERS | {"false_alarm_rate", "output_activation"},
-    "unsupervised": _ONLY_FOR_RECOMMENDERS | _FOR_FINE_TUNING,
+    "classify": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_UNSUPERVISED,
+    "regress": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_UNSUPERVISED | _ONLY_FOR_CLASSIFIERS | {"loss"},
+    "autoencode": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_UNSUPERVISED | _ONLY_FOR_CLASSIFIERS,
+    "unsupervised": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_CLASSIFIERS | _FOR_FINE_TUNING,
     "recommend": flags.SETTINGS.keys() - _FOR_RECOMMENDERS,
 }
 
@@ -51,10 +53,8 @@ def read_task(values: FlagValues, settings: Settings, reading: dict[str, Any]) -
 
 
 def notes_on_unused(values: FlagValues, task: str) -> list[str]:
-    unused = _given(values, sorted(_UNUSED[task]))
-    return [f"Ignored, because --task={task} has no use for them: {' '.join(unused)}."] * any(
-        unused
-    )
+    unused = " ".join(_given(values, sorted(_UNUSED[task])))
+    return [f"Ignored, because --task={task} has no use for them: {unused}."] if unused else []
 
 
 def _given(values: FlagValues, names: Iterable[str]) -> list[str]:
