@@ -77,6 +77,7 @@ class Settings:
     binarize: bool = _setting("Draw each input as 0 or 1, afresh in each batch.", bool, False)
     ignore_columns: Any = _setting("Columns to leave out.", str, (), is_list=True)
     categorical_columns: Any = _setting("Columns that hold categories.", str, (), is_list=True)
+    numeric_columns: Any = _setting("Columns to keep as numbers, not ids.", str, (), is_list=True)
     split: str = _choice(
         "How rows are held out. auto stratifies, or takes the latest rows of a table that is "
         "sorted by a date.",

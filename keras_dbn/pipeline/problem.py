@@ -148,6 +148,7 @@ def _fit_encoder(x: Any, rows: np.ndarray, settings: Settings) -> Encoder:
         visible_units=settings.visible_units,
         ignore_columns=[*settings.ignore_columns, *grouping],
         categorical_columns=settings.categorical_columns,
+        numeric_columns=settings.numeric_columns,
         binarize=settings.binarize,
     )
     if settings.binarize and not isinstance(encoder.unit_type(), Bernoulli):

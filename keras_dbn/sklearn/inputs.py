@@ -21,7 +21,8 @@ def training_inputs(estimator: BaseEstimator, x: Any, y: Any, settings: Settings
     out some of its columns.
     """
     x = _as_pandas(x)
-    is_table = settings.ignore_columns or settings.categorical_columns or settings.group_column
+    named = settings.ignore_columns or settings.categorical_columns or settings.numeric_columns
+    is_table = named or settings.group_column
     if isinstance(x, pd.DataFrame):
         has_names = any(isinstance(name, str) for name in x.columns)
         is_table = is_table or has_names or any(kind.kind not in "biuf" for kind in x.dtypes)
