@@ -14,6 +14,8 @@ from keras_dbn.files import written_whole
 
 TYPED_SUFFIXES = (".xlsx", ".parquet")
 SUFFIXES = (".csv", ".tsv", *TYPED_SUFFIXES)
+# Text that is neither a formula nor holds a control character. Arrow finds it without a loop.
+_HARMLESS = r"(?:-[0-9.]+|[0-9A-Za-z][ -~]*)?"
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"\s*[+-]([\d.,' ]*([eE][+-]?\d+)?%?)\s*")
 
@@ -71,8 +73,10 @@ def _with_texts(frame: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFra
         return change(cell) if isinstance(cell, str) else cell
 
     frame = frame.rename(columns=changed)
-    for name in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]]:
-        frame[name] = frame[name].map(changed)
+    for position in np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes]).tolist():
+        cells = frame.iloc[:, position]
+        if not (cells.dtype == "str" and cells.str.fullmatch(_HARMLESS, na=True).all()):
+            frame.isetitem(position, cells.map(changed))
     return frame
 
 

@@ -2,7 +2,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from keras_dbn.runs.tables import write_table
+from keras_dbn.runs.tables import without_formulas, write_table
 
 FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(1)", " =1", "\t1", "-1+1"]
 HARMLESS = ["-1", "+1,5", "-1e-3", "-", "a=b", "#N/A"]
@@ -17,6 +17,17 @@ def test_only_text_that_would_run_gets_an_apostrophe(tmp_path, suffix, delimiter
     assert written["'=name"].tolist() == [f"'{text}" for text in FORMULAS] + HARMLESS
     assert set(written["number"]) == {-2}
     assert frame["=name"].tolist() == FORMULAS + HARMLESS
+
+
+@pytest.mark.parametrize("text", [*FORMULAS, "-1.5=A1", "\n=1"])
+def test_one_formula_among_plain_text_and_gaps_is_found(text):
+    cells = without_formulas(pd.DataFrame({"a": ["fern", "-1.5", "", None, text]}))["a"]
+    assert cells.dropna().tolist() == ["fern", "-1.5", "", f"'{text}"]
+
+
+def test_columns_whose_names_become_one_keep_their_own_cells():
+    frame = without_formulas(pd.DataFrame({"=a": ["=1"], "'=a": ["b"]}))
+    assert frame.to_numpy().tolist() == [["'=1", "b"]]
 
 
 def test_a_workbook_takes_formulas_control_characters_and_time_zones_as_text(tmp_path):
