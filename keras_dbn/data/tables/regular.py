@@ -1,5 +1,6 @@
 """Splits a delimited file with Arrow, which is far faster than `csv` but takes only even rows."""
 
+import csv
 import itertools
 from collections.abc import Iterator
 
@@ -34,6 +35,8 @@ def regular_columns(
             return None
         tables.append(table.slice(0, len(block)))
     columns = pa.concat_tables(tables).columns
-    # Arrow does not skip the spaces after a delimiter, and so misses a quote that follows them.
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
+    if pc.max(pc.binary_length(cells)).as_py() > csv.field_size_limit():
+        return None
+    # Arrow does not skip the spaces after a delimiter, and so misses a quote that follows them.
     return None if pc.any(pc.starts_with(cells, " ")).as_py() else columns

@@ -104,6 +104,13 @@ def test_arrow_takes_quotes_and_empty_lines():
     assert [column.to_pylist() for column in columns] == [['a, "b"', "", "c"], ["1", "", "2"]]
 
 
+def test_the_limit_on_a_cell_counts_characters_anywhere_in_the_file(saved):
+    start = HEADER + BODY * 20 + "fern,1,2,"
+    assert len(load(saved(start + "é" * 131_072)).x["place"].iloc[-1]) == 131_072
+    with pytest.raises(InputError, match=r"line 242.*longer than 131,072"):
+        load(saved(start + "e" * 131_073))
+
+
 def test_flags_override_what_is_found(saved):
     options = ReadOptions(skip_rows=1, header=True, delimiter=" ", encoding="mac_roman")
     x = load(saved("9 9\n400  410\n  1 é\n", encoding="mac_roman"), options=options).x
