@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 from absl.flags import FlagValues
 
+from keras_dbn.errors import InputError
 from keras_dbn.runs import folder
 from keras_dbn.runs.job import Job
 from keras_dbn.training.workers import is_chief
@@ -18,6 +19,10 @@ from keras_dbn_cli.summary import summary
 from keras_dbn_settings import Settings
 
 _INTERRUPTIONS = (KeyboardInterrupt, OSError, tf.errors.OpError)
+_OTHER_CHOICES = (
+    "If the run was begun with a column that is now left out as row numbers, --numeric_columns "
+    "keeps it. Otherwise finish the run with the version of keras-dbn that began it."
+)
 
 
 def run(values: FlagValues, settings: Settings, reading: dict[str, Any], started: float) -> None:
@@ -42,7 +47,8 @@ def run(values: FlagValues, settings: Settings, reading: dict[str, Any], started
     notes = [*task.notes, *tasks.notes_on_unused(values, task.settings.task)]
     say(f"{task.name}: --task={task.settings.task}, on {devices.describe(strategy)}.")
     say(*(f"  {note}" for note in notes))
-    say(f"{'Resuming' if folder.is_begun(run_dir) else 'Starting'} the run in {run_dir}.")
+    is_resumed = folder.is_begun(run_dir)
+    say(f"{'Resuming' if is_resumed else 'Starting'} the run in {run_dir}.")
     job = Job(run_dir, export_dir, identity, strategy, lambda stage: [Progress(stage)], started)
     try:
         # Once more, because joining a cluster gives the signal to TensorFlow.
@@ -51,6 +57,8 @@ def run(values: FlagValues, settings: Settings, reading: dict[str, Any], started
     except BaseException as stop:
         if isinstance(stop, _INTERRUPTIONS) or isinstance(stop.__cause__, _INTERRUPTIONS):
             stop.add_note(f"To resume:\n  {_command(identity.flags | {'run_dir': str(run_dir)})}")
+        elif is_resumed and isinstance(stop, InputError) and str(job.checkpoints) in str(stop):
+            stop.add_note(_OTHER_CHOICES)
         raise
     if result is not None:
         say(*summary(*result, run_dir, shown=notes))

@@ -73,9 +73,8 @@ def as_dates(column: pd.Series) -> np.ndarray:
     """Returns ISO 8601 strings in the column's own time zone, with "" for gaps."""
     if types.is_datetime64_any_dtype(column):
         times, codes = np.unique(column.dt.tz_localize(None).to_numpy(), return_inverse=True)
-        return np.where(np.isnat(times), "", np.datetime_as_string(times, "s")).astype(object)[
-            codes
-        ]
+        written = np.where(np.isnat(times), "", np.datetime_as_string(times, "s"))
+        return written.astype(object)[codes]
     text = _stripped(column)
     _refuse(column, ~_are_dates(text), "dates such as 2024-01-31 or 2024-01-31T08:30:00")
     return text.to_numpy(object)

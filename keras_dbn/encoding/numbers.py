@@ -133,10 +133,11 @@ class Numbers:
         )
 
     def encode(self, matrix: tf.Tensor) -> tf.Tensor:
+        # Checkpoints hold a checksum of these values, so another rounding stops runs from resuming.
         clips = [_soft_clip, clip_to_unit_range, clip_to_unit_range]
         scalings = [self.standardised, self.ranged, self.two_valued]
         parts = [
-            clip(tf.cast(scaling.apply(matrix), tf.float32))
+            tf.cast(clip(scaling.apply(matrix)), tf.float32)
             for clip, scaling in zip(clips, scalings, strict=True)
             if scaling.positions
         ]

@@ -17,6 +17,7 @@ from keras_dbn.files import written_whole
 FORMAT = 1
 METRICS_FILE = "metrics.json"  # Written last, so it marks a finished run.
 _IDENTITY_FILE = "run.json"
+_MAY_CHANGE = ("export_dir", "numeric_columns")
 _OUR_FILES = (
     *(METRICS_FILE, "flags.txt", "history.csv", "test_predictions.csv", "report.html"),
     *("dbn.keras", "model.keras", "model.json", "recommender.npz", "split.json"),
@@ -65,7 +66,8 @@ def is_begun(folder: Path) -> bool:
 def is_finished(folder: Path, identity: Identity) -> bool:
     """Says whether this run has finished here. It refuses a folder that holds another run.
 
-    Until the run has been exported, `--export_dir` may change, since its disk may be full.
+    Until the run has been exported, `--export_dir` may change, since its disk may be full. So may
+    `--numeric_columns`, since the checkpoints refuse any inputs but their own.
     """
     # In this order, because a job's chief may be claiming the folder while a worker looks.
     taken = [name for name in _OUR_FILES if (folder / name).exists()]
@@ -85,7 +87,7 @@ def is_finished(folder: Path, identity: Identity) -> bool:
     changes = [
         f"--{name} was {before.get(name, 'not given')} and is now {flags.get(name, 'not given')}"
         for name in sorted({*before, *flags})
-        if before.get(name) != flags.get(name) and (finished or name != "export_dir")
+        if before.get(name) != flags.get(name) and (finished or name not in _MAY_CHANGE)
     ]
     if changes or data_before != identity.data:
         raise InputError(

@@ -60,14 +60,17 @@ class Job:
     progress: Callable[[str], list]
     started: float
 
+    @property
+    def checkpoints(self) -> Path:
+        return self.run_dir / "checkpoints"
+
     def run(self, task: Task) -> tuple[Findings, Path] | None:
         """Trains or resumes, and returns the findings and the export. Other workers get None."""
-        checkpoints = self.run_dir / "checkpoints"
         if not is_chief(self.strategy):
-            task.train(Context(checkpoint_dir=checkpoints, strategy=self.strategy))
+            task.train(Context(checkpoint_dir=self.checkpoints, strategy=self.strategy))
             return None
         with folder.claimed(self.run_dir, self.identity):
-            product = task.train(Context(self._callbacks, checkpoints, self.strategy))()
+            product = task.train(Context(self._callbacks, self.checkpoints, self.strategy))()
             product.save(self.run_dir)
             findings = dataclasses.replace(product.findings, flags=self.identity.flagfile)
             write_table(findings.history, self.run_dir / "history.csv")

@@ -50,6 +50,9 @@ def with_arguments(without: Collection[str], **extra: tuple[Any, str]) -> Callab
         estimator.__init__ = vars(dataclasses.make_dataclass(estimator.__name__, fields))[
             "__init__"
         ]
+        # As in a dataclass. An estimator that was pickled without an argument then has its default.
+        for name, (default, _) in arguments.items():
+            setattr(estimator, name, default)
         estimator.__doc__ = f"{inspect.getdoc(estimator)}\n\nArgs:\n"
         estimator.__doc__ += textwrap.indent(described, "    ")
         return estimator

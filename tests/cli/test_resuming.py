@@ -7,11 +7,13 @@ import signal
 import socket
 from pathlib import Path
 
+import cli_data
 import cli_driver
 import pytest
 from cli_driver import Child
 from cli_runs import BRIEF, SHARED, call, snapshot, train, train_words, weights
 
+from keras_dbn.encoding import ids
 from keras_dbn.runs import folder, job
 
 PIXELS = SHARED["pixels"].partition(" ")[2]
@@ -81,6 +83,24 @@ def test_other_flags_are_refused_with_the_difference(shared, flag, difference):
     assert result.status == 1
     assert difference in result.err
     assert snapshot(run.folder.parent) == before
+
+
+def test_a_run_that_kept_a_row_number_says_how_to_resume_and_loses_nothing(tmp_path, monkeypatch):
+    table = cli_data.plants().assign(line=range(240))
+    table.to_csv("numbered.csv", index=False)
+    flags = f"{BRIEF} --target=species"
+    with monkeypatch.context() as patch:
+        patch.setattr(ids, "is_row_number", lambda *_, **__: False)
+        run = train(tmp_path, "numbered.csv", flags)
+    (run.folder / "metrics.json").unlink()
+    before, trained = snapshot(run.folder / "checkpoints"), weights(run.folder)
+
+    refused = train(tmp_path, "numbered.csv", flags, status=1)
+    assert "Row numbers, left out: 'line'" in refused.out
+    assert "--numeric_columns keeps it" in refused.err
+    assert snapshot(run.folder / "checkpoints") == before
+    train(tmp_path, "numbered.csv", f"{flags} --numeric_columns=line")
+    assert weights(run.folder) == trained
 
 
 def test_a_folder_with_someone_elses_files_is_refused(files, tmp_path):

@@ -86,6 +86,13 @@ def test_one_wild_cell_spoils_neither_the_scale_nor_its_row(wild):
     assert visible[-1] == pytest.approx(8 * np.sign(wild))
 
 
+def test_clipped_values_are_rounded_to_float32_only_at_the_end():
+    encoder = fitted(pd.DataFrame({"x": [-1.0, 1.0] * 5}), visible_units="gaussian")
+    far = np.linspace(6.1, 12, 100)
+    expected = np.float32(6 + 2 * np.tanh((far - 6) / 2))
+    assert_array_equal(encoded(encoder, pd.DataFrame({"x": far}))[:, 0], expected)
+
+
 def test_mild_extrapolation_stays_linear():
     encoder = fitted(pd.DataFrame({"x": np.linspace(0, 10, 50)}))
     steps = np.diff(encoded(encoder, pd.DataFrame({"x": np.arange(-10, 21, 5)}))[:, 0])

@@ -1,4 +1,5 @@
 import pickle
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,28 @@ def test_a_table_with_text_gaps_dates_and_unlabelled_rows_is_learned(classifier,
     assert_array_equal(classifier.predict(table[0]), table[1])
     assert list(classifier.classes_) == ["go", "stop"]
     assert list(classifier.feature_names_in_) == ["colour", "net weight", "day"]
+
+
+def test_an_estimator_that_was_pickled_without_an_argument_has_its_default(classifier):
+    stored = DBNClassifier(**classifier.get_params())
+    del stored.numeric_columns
+    assert pickle.loads(pickle.dumps(stored)).get_params() == classifier.get_params()
+
+
+def test_a_deep_copy_answers_from_its_own_weights(classifier, table):
+    before = classifier.predict_proba(table[0])
+    twin = deepcopy(classifier)
+    assert_array_equal(twin.predict_proba(table[0]), before)
+    twin.model_.layers[-1].bias.assign([100, 0])
+    assert set(twin.predict(table[0])) == {"go"}
+    assert_array_equal(classifier.predict_proba(table[0]), before)
+
+
+def test_numeric_columns_keeps_a_row_number():
+    frame = pd.DataFrame({"n": np.arange(len(X)), "petal": X[:, 2]})
+    for named, kept in (([], ["petal"]), (["n"], ["n", "petal"])):
+        model = DBNTransformer([2], pretrain_epochs=0, numeric_columns=named).fit(frame)
+        assert list(model.fitted_.encoder.column_kinds) == kept
 
 
 def test_an_arrow_table_and_an_array_of_cells_are_read_like_the_frame(classifier, table):
