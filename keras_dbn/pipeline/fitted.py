@@ -65,7 +65,7 @@ class FittedModel:
             return {name: served[name] for name in served if not names or name in keep}
 
         # The alarm is a constant in the graph.
-        return self.run_traced(("outputs", names, self.alarm), kept, x, rows)
+        return run_traced(self, ("outputs", names, self.alarm), kept, x, rows)
 
     def predict(self, x: Any, rows: Any = None) -> np.ndarray:
         """Returns labels or values as they went in; features if the task has no target."""
@@ -88,20 +88,7 @@ class FittedModel:
         if not -depth <= layer < depth:
             raise InputError(f"`layer` must be from {-depth} to {depth - 1}, not {layer}.")
         features = functools.partial(self._features, layer % depth + 1)
-        return self.run_traced(("features", layer % depth), features, x)["features"]
-
-    def run_traced(
-        self, name: Hashable, function: Callable[[Tensors], Tensors], x: Any, rows: Any = None
-    ) -> dict[str, np.ndarray]:
-        """Applies a function of the export's inputs to raw rows. Each `name` is traced once."""
-        graphs = store_of(self)
-        if name not in graphs:
-            # TensorFlow warns of retracing if models share a function, but each partial is new.
-            graphs[name] = tf.function(
-                functools.partial(function), [self.encoder.input_specs], autograph=False
-            )
-        chunks = map(graphs[name], input_chunks(x, self.encoder, rows))
-        return joined([{key: out.numpy() for key, out in chunk.items()} for chunk in chunks])
+        return run_traced(self, ("features", layer % depth), features, x)["features"]
 
     def serving(self) -> Serving:
         """Describes the export, for `kd.export_saved_model`."""
@@ -192,6 +179,24 @@ class FittedModel:
         rbms, key = list(self.dbn.rbms), noise.key(inputs["seed"])
         drawn, means = generation.draw(rbms, key, inputs["count"], inputs["steps"])
         return {"samples": self.encoder.decode(drawn), "means": self.encoder.decode(means)}
+
+
+def run_traced(
+    fitted: FittedModel,
+    name: Hashable,
+    function: Callable[[Tensors], Tensors],
+    x: Any,
+    rows: Any = None,
+) -> dict[str, np.ndarray]:
+    """Applies a function of the export's inputs to raw rows. Each `name` is traced once."""
+    graphs = store_of(fitted)
+    if name not in graphs:
+        # TensorFlow warns of retracing if models share a function, but each partial is new.
+        graphs[name] = tf.function(
+            functools.partial(function), [fitted.encoder.input_specs], autograph=False
+        )
+    chunks = map(graphs[name], input_chunks(x, fitted.encoder, rows))
+    return joined([{key: out.numpy() for key, out in chunk.items()} for chunk in chunks])
 
 
 def joined(chunks: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

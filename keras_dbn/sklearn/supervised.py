@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from keras_dbn.encoding import Classes, is_labelled
 from keras_dbn.encoding.target_values import as_targets, labelled_targets
 from keras_dbn.export.serving import Tensors
+from keras_dbn.pipeline.fitted import run_traced
 from keras_dbn.pipeline.visible import encode
 from keras_dbn.sklearn.arguments import with_arguments
 from keras_dbn.sklearn.estimator import DBNEstimator
@@ -91,7 +92,7 @@ class DBNRegressor(RegressorMixin, _Supervised):
                 values = layer.call(values)  # Calling the layer itself would cast back.
             return {"value": fitted.targets.decode(values)}
 
-        return fitted.run_traced("float64", in_float64, inputs)["value"]
+        return run_traced(fitted, "float64", in_float64, inputs)["value"]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Returns R2 on the rows that have their targets."""
