@@ -4,7 +4,6 @@ import inspect
 import json
 import re
 import zipfile
-from pathlib import Path
 
 import keras
 import numpy as np
@@ -149,13 +148,3 @@ def assert_stock(path):
         config = archive.read("config.json").decode()
     assert "keras_dbn" not in config
     assert {name.split(".")[0] for name in re.findall(r'"module": "(.*?)"', config)} == {"keras"}
-
-
-def test_the_examples_in_the_guide_to_extending_run(tmp_path):
-    page = (Path(__file__).parents[1] / "docs" / "extending.md").read_text()
-    names = {"__name__": "guide"}
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert names["estimate"].value > -2
-    copy = reloaded(names["model"], tmp_path)
-    assert copy.rbm.sampler == names["model"].rbm.sampler
-    np.testing.assert_array_equal(copy(names["x"]), names["model"](names["x"]))

@@ -139,7 +139,8 @@ class CliDigits(tfds.core.GeneratorBasedBuilder):
 
 
 def test_a_tfds_name_trains_in_mixed_precision_with_float32_weights(tmp_path, monkeypatch):
-    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path / "tfds"))
+    # TFDS reads TFDS_DATA_DIR only as it is imported.
+    monkeypatch.setattr(tfds.core.constants, "DATA_DIR", tmp_path / "tfds")
     policies, fit = [], pipeline.stages.finetune
 
     def finetune(problem, dbn, *more):
