@@ -8,7 +8,8 @@ import argparse
 import contextlib
 import tempfile
 import time
-from collections.abc import Iterator
+import timeit
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from keras_dbn.export import Export
 from keras_dbn.pipeline.recommending import fit_and_score, split_by_user
 from keras_dbn_settings import Settings
 
-PARTS = ("folds", "ranking", "likes", "latest_small")
+PARTS = ("speed", "folds", "ranking", "likes", "latest_small")
 LIKE_RECIPE = {  # As in recipes/movielens_binary.flags.
     "like_threshold": 3,
     "hidden_units": (100,),
@@ -58,13 +59,43 @@ def by_surprise(algorithm: surprise.AlgoBase, train: Ratings, test: Ratings) -> 
     return figures
 
 
-def compared(train: Ratings, test: Ratings, seed: int) -> pd.DataFrame:
-    rivals = {
+def rivals(seed: int) -> dict[str, surprise.AlgoBase]:
+    return {
         "SVD++": surprise.SVDpp(cache_ratings=True, random_state=seed),
         "SVD": surprise.SVD(random_state=seed),
     }
-    figures = {name: by_surprise(rival, train, test) for name, rival in rivals.items()}
+
+
+def compared(train: Ratings, test: Ratings, seed: int) -> pd.DataFrame:
+    figures = {name: by_surprise(rival, train, test) for name, rival in rivals(seed).items()}
     return pd.DataFrame({"RBMs": ours(train, test, seed=seed)[0], **figures})
+
+
+def seconds_of_ours(train: Ratings, test: Ratings, seed: int) -> dict[str, float]:
+    """Returns the time of `fit`, of `predict` on the test rows, and of one list."""
+    recommender, rows = kd.RBMRecommender(seed=seed), train.frame
+    history = rows[rows["user"] == (user := rows["user"].iloc[0])][["item", "rating"]].T.to_numpy()
+    return {
+        "fit": timeit.timeit(lambda: recommender.fit(rows.user, rows.item, rows.rating), number=1),
+        "predict": least(lambda: recommender.predict(test.frame["user"], test.frame["item"])),
+        "recommend": least(lambda: recommender.recommend(user)),
+        "recommend_from_history": least(lambda: recommender.recommend_from_history(*history)),
+    }
+
+
+def seconds_of_rival(rival: surprise.AlgoBase, train: Ratings, test: Ratings) -> dict[str, float]:
+    """Returns the same for Surprise, whose list is a prediction for every item."""
+    data = surprise.Dataset.load_from_df(train.frame, surprise.Reader())
+    user, items = train.frame["user"].iloc[0], train.frame["item"].unique().tolist()
+    return {
+        "fit": timeit.timeit(lambda: rival.fit(data.build_full_trainset()), number=1),
+        "predict": least(lambda: rival.test(test.frame.itertuples(index=False))),
+        "recommend": least(lambda: sorted(items, key=lambda item: -rival.predict(user, item).est)),
+    }
+
+
+def least(function: Callable) -> float:
+    return min(timeit.repeat(function, number=1, repeat=3))
 
 
 def through_export(recommender: kd.RBMRecommender, train: pd.DataFrame) -> pd.DataFrame:
@@ -111,6 +142,11 @@ def main() -> None:
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(unknown)}")
 
+    if "speed" in args.parts:
+        parts = fold(args.ml_100k, 1)
+        seconds = {name: seconds_of_rival(each, *parts) for name, each in rivals(args.seed).items()}
+        seconds["RBMs"] = seconds_of_ours(*parts, args.seed)
+        show("Seconds on the clock, fold 1", pd.DataFrame(seconds))
     if "folds" in args.parts:
         tables = []
         for number in range(1, 6):

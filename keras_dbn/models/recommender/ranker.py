@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from keras_dbn.compiled import compiled_once
 from keras_dbn.models.recommender.ids import UNKNOWN
 from keras_dbn.models.recommender.machines import Machine
 from keras_dbn.models.recommender.scale import UNRATED, UNSEEN
@@ -36,6 +37,11 @@ class Ranker:
 
     def logits(self, codes: tf.Tensor) -> tf.Tensor:
         """Returns every item's merit for each row. With no history, that is its popularity."""
+        if tf.executing_eagerly() and len(codes) == 1:  # Eager dispatch is most of one row's cost.
+            return compiled_once(self, "logits", self._logits, xla=False)(tf.cast(codes, tf.int32))
+        return self._logits(codes)
+
+    def _logits(self, codes: tf.Tensor) -> tf.Tensor:
         logits = self._interactions.logits(codes) + _POPULARITY_WEIGHT * self._popularity
         if self._taste is not None:
             logits += _TASTE_WEIGHT * (self._taste.ratings(codes) - self._mean) / self._spread
