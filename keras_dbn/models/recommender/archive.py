@@ -27,6 +27,7 @@ def write(path: str | Path, options: Options, fitted: Fitted, histories: dict) -
         "users": data.users.values.tolist(),
         "items": data.items.values.tolist(),
         "histories": histories,
+        "blend": fitted.blend.tolist(),
     }
     arrays = {"user": data.user, "item": data.item, "excluded": np.stack(fitted.excluded.nonzero())}
     arrays["recommender"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
@@ -64,6 +65,7 @@ def read(path: str | Path) -> tuple[Options, Fitted, dict]:
     fitted.excluded = scipy.sparse.csr_array(
         (np.ones_like(excluded[0], bool), excluded), data.shape
     )
+    fitted.blend = np.array(header.get("blend", fitted.blend))
     for stage, machine in fitted.machines.items():
         machine.build(len(arrays[f"{stage}_hidden"]), kernel_initializer="zeros")
         for name, weight in machine.weights.items():

@@ -1,6 +1,8 @@
 """All that a recommender has learnt."""
 
-from collections.abc import Callable
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_dbn.models.recommender.biases import Biases
+from keras_dbn.models.recommender.blend import USUAL_WEIGHTS, fitted_weights, held_for_blend
 from keras_dbn.models.recommender.ids import UNKNOWN
 from keras_dbn.models.recommender.interactions import Interactions
 from keras_dbn.models.recommender.machines import Machine
@@ -15,16 +18,13 @@ from keras_dbn.models.recommender.plans import INTERACTIONS, ITEM_RATINGS, LIKES
 from keras_dbn.models.recommender.ranker import Ranker
 from keras_dbn.models.recommender.scale import UNSEEN, Scale
 
-# The weights of each prediction's distance from the mean rating. They add up to more than 1,
-# because each prediction is shrunk towards that mean.
-_USER_ROWS_WEIGHT, _ITEM_ROWS_WEIGHT, _BIASES_WEIGHT = 0.26, 0.72, 0.15
-
 
 class Fitted:
     """The training data, and the RBMs that it calls for. Users and items are positions here.
 
     Attributes:
         machines: By stage, in the order of training. Their layers are still to be built.
+        blend: The weights of the user rows, the item rows and the biases in a rating.
         excluded: True for the pairs that lists leave out although they are not training data.
     """
 
@@ -44,31 +44,51 @@ class Fitted:
         self._biases = None if data.rating is None else Biases(data, ratings)
         self._range = ratings.min(), ratings.max()
         self.excluded = scipy.sparse.csr_array(data.shape, dtype=bool)
+        self.blend = USUAL_WEIGHTS
+
+    @contextlib.contextmanager
+    def fitting_blend(self) -> Iterator[None]:
+        """Hides the ratings that the blend needs while the RBMs train, and then fits it."""
+        data, machines = self.data, self.machines
+        held = held_for_blend(machines[ITEM_RATINGS].codes) if ITEM_RATINGS in machines else None
+        if data.rating is None or held is None or not len(held):
+            yield
+            return
+        user, item, rating = (np.delete(each, held) for each in (data.user, data.item, data.rating))
+        kept = dataclasses.replace(data, user=user, item=item, rating=rating)
+        users, items = machines[USER_RATINGS], machines[ITEM_RATINGS]
+        whole = users.codes, items.codes
+        users.codes = kept.matrix(self.scale.codes(rating).numpy().astype(np.uint8))
+        items.codes = users.codes.T.tocsr()
+        yield
+        base, distances = self._terms(Biases(kept, rating), data.user[held], data.item[held])
+        self.blend = fitted_weights(distances, data.rating[held] - base)
+        users.codes, items.codes = whole
 
     def predict(self, user: np.ndarray, item: np.ndarray, biases_only: bool = False) -> np.ndarray:
         """Returns ratings, or the probability of a like, or without ratings the lists' score."""
         if self._biases is None:
             logits = self.machines[INTERACTIONS].at(self.ranker.logits, user, item)
             return np.where(item == UNKNOWN, 0, tf.sigmoid(logits))
-        predicted, mean = self._biases.predict(user, item), self._biases.mean
+        predicted = self._biases.predict(user, item)
         known = (user != UNKNOWN) & (item != UNKNOWN)
-
-        def ratings(stage: str, row: np.ndarray, column: np.ndarray) -> np.ndarray:
-            machine = self.machines[stage]
-            return machine.at(machine.ratings, row[known], column[known])
-
         if LIKES in self.machines and not biases_only:
-            predicted[known] = ratings(LIKES, user, item)
+            likes = self.machines[LIKES]
+            predicted[known] = likes.at(likes.ratings, user[known], item[known])
         elif USER_RATINGS in self.machines and not biases_only:
-            predicted[known] = (
-                mean
-                + _USER_ROWS_WEIGHT * (ratings(USER_RATINGS, user, item) - mean)
-                + _ITEM_ROWS_WEIGHT * (ratings(ITEM_RATINGS, item, user) - mean)
-                + _BIASES_WEIGHT * (predicted[known] - mean)
-                # A few ratings barely move an RBM, however strongly they agree.
-                + self._biases.rare_offsets[item[known]]
-            )
+            base, distances = self._terms(self._biases, user[known], item[known])
+            predicted[known] = base + distances @ self.blend
         return predicted.clip(*self._range)
+
+    def _terms(
+        self, biases: Biases, user: np.ndarray, item: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the part of each rating that is not blended, and a column for each weight."""
+        users, items = self.machines[USER_RATINGS], self.machines[ITEM_RATINGS]
+        by_rbms = users.at(users.ratings, user, item), items.at(items.ratings, item, user)
+        distances = np.column_stack([*by_rbms, biases.predict(user, item)]) - biases.mean
+        # A few ratings barely move an RBM, however strongly they agree.
+        return biases.mean + biases.rare_offsets[item], distances
 
     def lists(self, users: np.ndarray, top: int, logits_of: Callable) -> pd.DataFrame:
         """Returns the users' lists, one after another, indexed by their places in `users`."""

@@ -18,6 +18,7 @@ USER_RATINGS, ITEM_RATINGS = "user_ratings", "item_ratings"
 INTERACTIONS, LIKES = "interactions", "likes"
 
 BATCH_CELLS = 2**24  # The most visible units in a dense batch, unless one row has more.
+LONG_ROW = 200  # In ratings.
 _USUAL_BATCH = 100
 _LEAST_UPDATES = 300
 
@@ -88,18 +89,23 @@ def plan_for(stage: str, codes: scipy.sparse.csr_array, levels: int, options: Op
     # More levels share one trend between more weights, each of which must be smaller.
     fineness = levels / 5 if levels > 1 else 1
     # A long row adds up many weights' changes in its hidden field.
-    lengths = np.diff(codes.indptr)
-    damping = min(1, math.sqrt(200 / np.average(lengths, weights=lengths)))
+    damping = min(1, math.sqrt(LONG_ROW / usual_length(codes)))
     rate = usual.learning_rate * fineness * damping * min(1, batch_size / _USUAL_BATCH)
     decay = usual.precision / fineness / max(rows, usual.least_rows)
     if stage == INTERACTIONS:
         # A pattern pulls on the weights in proportion to the rows' length, and must beat the decay.
         # In a tiny table, chance patterns pull harder and must not.
-        decay = min(decay, 0.3 * float(lengths.mean()) / min(100, math.sqrt(cells)))
+        decay = min(decay, 0.3 * (codes.nnz / rows) / min(100, math.sqrt(cells)))
 
     by_rule = Plan(units, epochs, batch_size, rate, 0.9, decay, usual.gibbs_steps)
     given = {name: getattr(options, name) for name in Plan._fields}
     return by_rule._replace(**{name: value for name, value in given.items() if value is not None})
+
+
+def usual_length(codes: scipy.sparse.csr_array) -> float:
+    """Returns the mean, over the ratings, of the length of the row that each is in."""
+    lengths = np.diff(codes.indptr)
+    return float(np.average(lengths, weights=lengths))
 
 
 def _shrunk(usual: int, affordable_share: float, least: int) -> int:

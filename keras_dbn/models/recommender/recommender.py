@@ -1,5 +1,6 @@
 """The recommender's public face: the user's ids in and out."""
 
+import contextlib
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -96,7 +97,8 @@ class RBMRecommender:
         fitted = Fitted(Interactions.of(users, items, ratings), options.like_threshold)
         strategy = tf.distribute.get_strategy() if tf.distribute.has_strategy() else self._strategy
         plans, histories = {}, {}
-        with strategy.scope():
+        blending = contextlib.nullcontext() if options.epochs == 0 else fitted.fitting_blend()
+        with blending, strategy.scope():
             for stage, machine in fitted.machines.items():
                 plans[stage] = plan_for(stage, machine.codes, machine.levels, options)
                 histories[stage] = train(

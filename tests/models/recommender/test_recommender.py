@@ -118,6 +118,22 @@ def test_opposite_tastes_are_learnt_from_forty_users_with_a_few_ratings_each():
         assert (found["item"] % 2 == parity).sum() >= 4
 
 
+def test_few_items_with_many_ratings_each_beat_the_biases_also_once_saved(tmp_path):
+    random = np.random.default_rng(0)
+    user, item = np.nonzero(random.random((1500, 20)) < 0.6)
+    taste = random.normal(0, 0.7, (1500, 2)) @ random.normal(0, 0.7, (2, 20))
+    rating = random.normal(3.5 + taste[user, item], 0.7).round().clip(1, 5)
+    held = random.random(len(user)) < 0.2
+    recommender = RBMRecommender(hidden_units=16, seed=0)
+    recommender.fit(user[~held], item[~held], rating[~held]).save(tmp_path / "saved")
+    pairs = user[held], item[held]
+    predicted, biases = recommender.predict(*pairs), recommender.predict_from_biases(*pairs)
+    assert np.std(predicted - rating[held]) < 0.9 * np.std(biases - rating[held])
+    np.testing.assert_array_equal(
+        RBMRecommender.load(tmp_path / "saved").predict(*pairs), predicted
+    )
+
+
 def test_groups_are_learnt_from_three_clicks_a_user():
     is_own_shelf = np.arange(300)[:, None] % 3 == np.arange(30) % 3
     chances = np.where(is_own_shelf, 0.25, 0.02)
