@@ -7,10 +7,14 @@ from typing import Any
 
 import tensorflow as tf
 
-# Wide vectors save a tenth of a large step. Without the concurrent schedule, a small step is not
-# handed from thread to thread, which saves a fifth.
+# The experimental oneDNN flags are faster still, but give wrong gradients after an ELU.
 _XLA_FLAGS = (
-    "--xla_cpu_prefer_vector_width=512 --xla_cpu_enable_concurrency_optimized_scheduler=false"
+    "--xla_cpu_prefer_vector_width=512",  # Saves a tenth of a large step.
+    # Then a small step is not handed from thread to thread, which saves a fifth.
+    "--xla_cpu_enable_concurrency_optimized_scheduler=false",
+    # That emitter calls memcpy for every 16 numbers unless the width is a multiple of 16, which
+    # makes adding a step to the kernel five times slower.
+    "--xla_backend_extra_options=xla_cpu_disable_tiled_emitter",
 )
 _VERSIONS_WITH_THOSE_FLAGS = ("2.22.",)  # XLA ends the process if it meets a flag that it has lost.
 
@@ -45,7 +49,7 @@ def _tune_xla() -> None:
     """Sets our flags unless the user has some. XLA reads them once, for the whole process."""
     if "XLA_FLAGS" in os.environ or not tf.__version__.startswith(_VERSIONS_WITH_THOSE_FLAGS):
         return
-    os.environ["XLA_FLAGS"] = _XLA_FLAGS
+    os.environ["XLA_FLAGS"] = " ".join(_XLA_FLAGS)
     try:
         with tf.init_scope():
             tf.function(tf.negative, jit_compile=True, autograph=False)(tf.constant(0.0))

@@ -10,11 +10,11 @@ from keras_dbn import data
 from keras_dbn.encoding import Encoder
 from keras_dbn.errors import InputError
 from keras_dbn.export import Export
-from keras_dbn.export.serving import DEFAULT_SIGNATURE
 from keras_dbn.pipeline.fitted import joined
 from keras_dbn.pipeline.visible import input_chunks
 from keras_dbn.runs import tables
 from keras_dbn.runs.reading import read_like
+from keras_dbn.serving import DEFAULT_SIGNATURE
 from keras_dbn_cli.exports import make_room_for, open_export
 
 

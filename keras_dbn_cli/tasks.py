@@ -21,10 +21,10 @@ _FOR_RECOMMENDERS = _ONLY_FOR_RECOMMENDERS | {
     *("pretrain_epochs", "pretrain_rate", "pretrain_momentum", "weight_decay"),
 }
 _FOR_FINE_TUNING = {name for name in flags.SETTINGS if name.startswith("finetune_")} | {
-    *("dropout", "input_dropout", "loss", "patience", "compare_scratch")
+    *("dropout", "input_dropout", "input_noise", "loss", "patience", "compare_scratch")
 }
 _ONLY_FOR_UNSUPERVISED = {"false_alarm_rate", "likelihood_steps"}
-_ONLY_FOR_CLASSIFIERS = {"output_activation", "spread_labels"}
+_ONLY_FOR_CLASSIFIERS = {"output_activation", "label_smoothing", "spread_labels"}
 _UNUSED = {
     "classify": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_UNSUPERVISED,
     "regress": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_UNSUPERVISED | _ONLY_FOR_CLASSIFIERS | {"loss"},

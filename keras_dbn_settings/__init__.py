@@ -148,11 +148,17 @@ class Settings:
     finetune_decay: Any = _setting("Weights shrink by this times the rate in each update.", float)
     dropout: Any = _setting("The dropout rate of hidden units.", float, below=1)
     input_dropout: Any = _setting("The dropout rate of inputs.", float, below=1)
+    input_noise: float = _setting(
+        "The standard deviation of Gaussian noise on the encoded inputs.", float, 0.0, below=1
+    )
     output_activation: str = _choice(
         "A classifier's outputs.", "softmax", "sigmoid", default="softmax"
     )
     loss: Any = _choice(
         "The loss of a classifier or autoencoder.", "cross_entropy", "squared_error"
+    )
+    label_smoothing: float = _setting(
+        "The share of each label that is spread over all classes.", float, 0.0, below=1
     )
     patience: Any = _setting(
         "Stop after this many epochs with no gain in validation; 0: never.", int
@@ -184,6 +190,9 @@ class Settings:
             object.__setattr__(self, field.name, field.default if value is None else value)
         if self.sample_positive and self.sampler not in (None, "cd"):
             raise ValueError("--sample_positive needs --sampler=cd.")
+        is_softmax_entropy = self.output_activation == "softmax" and self.loss != "squared_error"
+        if self.label_smoothing and not is_softmax_entropy:
+            raise ValueError("--label_smoothing needs softmax outputs and --loss=cross_entropy.")
 
     def with_defaults(self, **defaults: Any) -> "Settings":
         """Returns these settings with each None replaced by its entry in `defaults`."""

@@ -11,6 +11,7 @@ import tensorflow as tf
 from keras_dbn.encoding import cells
 from keras_dbn.encoding.encoder import Units
 from keras_dbn.errors import InputError
+from keras_dbn.text import plain
 from keras_dbn.unit_types import Bernoulli, Categorical
 
 MOST_DISTINCT_VALUES = 10_000
@@ -49,7 +50,7 @@ class Categories:
                 f"Column {column.name!r} has {len(found):,} distinct values, and the limit is "
                 f"{MOST_DISTINCT_VALUES:,}. Group them, or leave it out with --ignore_columns."
             )
-        values = [cells.plain(value) for value in column.array[first]]
+        values = [plain(value) for value in column.array[first]]
         if pd.api.types.is_numeric_dtype(column):
             found = np.array(sorted(found, key=values.__getitem__))
         is_common[found[np.argsort(-sizes[found], kind="stable")[MOST_CATEGORIES:]]] = False

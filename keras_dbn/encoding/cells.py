@@ -1,33 +1,14 @@
 """A table's cells, converted on the host to the numbers and strings that the graph takes."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from pandas.api import types
 
 from keras_dbn.encoding.dates import ISO_DATE
 from keras_dbn.errors import InputError
+from keras_dbn.text import text_of
 
 GAP_WORDS = ["", "?", "na", "n/a", "nan", "null"]
-
-
-def plain(value: Any) -> str | int | float | bool:
-    """Returns a cell as a value that JSON can hold."""
-    if isinstance(value, np.number | np.bool_ | np.str_):
-        value = value.item()
-    return value if isinstance(value, str | int | float) else text_of(value)
-
-
-def text_of(value: Any) -> str:
-    """Returns a cell as text: "" for a gap, and "3" for both 3 and 3.0."""
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if types.is_scalar(value) and pd.isna(value):
-        return ""
-    if types.is_float(value) and float(value).is_integer():
-        return str(int(value))
-    return str(value)
 
 
 def kind_of(column: pd.Series) -> str:

@@ -13,6 +13,7 @@ from keras_dbn.encoding.notes import column_notes, listed
 from keras_dbn.encoding.numbers import Numbers
 from keras_dbn.encoding.table import Column, TableEncoder, refuse_repeats
 from keras_dbn.errors import InputError
+from keras_dbn.text import plain
 
 MOST_COLUMNS = 5_000
 MOST_UNITS = 20_000
@@ -112,7 +113,7 @@ class _Choices:
         else:
             self.ids.append(name)
             return
-        label = cells.plain(column.name)
+        label = plain(column.name)
         self.columns.append(Column(label if str(label) == name else name, key, kind))
         self.has_gaps |= bool(is_gap.any())
 

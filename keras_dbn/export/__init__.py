@@ -2,7 +2,7 @@
 
 from keras_dbn.export.outputs import model_outputs
 from keras_dbn.export.reading import Export
-from keras_dbn.export.serving import Serving
 from keras_dbn.export.writing import export_saved_model
+from keras_dbn.serving import Serving
 
 __all__ = ["Export", "Serving", "export_saved_model", "model_outputs"]

@@ -8,10 +8,10 @@ import tensorflow as tf
 
 from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.arrays import KEY
-from keras_dbn.encoding.cells import plain
 from keras_dbn.errors import InputError
 from keras_dbn.export.outputs import model_outputs
-from keras_dbn.export.serving import DEFAULT_SIGNATURE, Serving, Tensors
+from keras_dbn.serving import DEFAULT_SIGNATURE, Serving, Tensors
+from keras_dbn.text import plain
 
 
 def keras_serving(model: keras.Model, preprocessing: Any, labels: Any) -> Serving:

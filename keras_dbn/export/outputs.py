@@ -6,9 +6,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_dbn.encoding.cells import plain, text_of
 from keras_dbn.errors import InputError
-from keras_dbn.export.serving import Tensors
+from keras_dbn.serving import Tensors
+from keras_dbn.text import plain, text_of
 
 
 def model_outputs(model: keras.Model, visible: tf.Tensor, labels: Any = None) -> Tensors:

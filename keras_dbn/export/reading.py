@@ -10,8 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn.errors import InputError
-from keras_dbn.export.serving import SCHEMA_FILE
 from keras_dbn.export.versions import newest_version
+from keras_dbn.serving import SCHEMA_FILE
 
 GRAPH_FILE = "saved_model.pb"
 

@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from keras_dbn.errors import InputError
 from keras_dbn.export.keras_serving import keras_serving
-from keras_dbn.export.serving import SCHEMA_FILE, Serving, Signature
 from keras_dbn.export.versions import add_version
+from keras_dbn.serving import SCHEMA_FILE, Serving, Signature
 
 
 def export_saved_model(
@@ -41,9 +41,7 @@ def export_saved_model(
     root = tf.Module()
     read = {id(variable): variable for graph in functions.values() for variable in graph.variables}
     root.weights = list(read.values())
-    root.tables = [
-        table for table in serving.variables if not isinstance(table, keras.Variable | tf.Variable)
-    ]
+    root.tables = list(serving.tables)
 
     def write(folder: Path) -> None:
         tf.saved_model.save(root, str(folder), signatures=functions)

@@ -165,10 +165,10 @@ def center(
         kernel = gradients[id(rbm.kernel)]
         down, up = _dot(kernel, hidden_mean), _weighted_sum(kernel, visible_mean)
     else:  # The batch's factors are the whole step, which saves two passes over the kernel.
-        left, right = terms.visible, -factor * terms.weighted_hidden
-        down = _weighted_sum(left, _dot(right, hidden_mean))
+        left, right = terms.visible, terms.weighted_hidden
+        down = -factor * _weighted_sum(left, _dot(right, hidden_mean))
         down -= visible_mean * _dot(hidden, hidden_mean) + visible * _dot(hidden_mean, hidden_mean)
-        up = _weighted_sum(right, _dot(left, visible_mean))
+        up = -factor * _weighted_sum(right, _dot(left, visible_mean))
         up -= hidden * _dot(visible_mean, visible_mean) + hidden_mean * _dot(visible, visible_mean)
     gradients[id(rbm.visible.bias)] -= down * rbm.visible.scale
     gradients[id(rbm.hidden.bias)] -= up * rbm.hidden.scale

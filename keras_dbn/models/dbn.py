@@ -21,6 +21,7 @@ class DBN(Stack):
     whose hidden activations equal the DBN's until it is trained. Their shared arguments:
 
     - `dropout`, `input_dropout`: the rates after each hidden layer, and on the inputs.
+    - `input_noise`: the standard deviation of Gaussian noise added to the inputs in training.
     - `optimizer`: SGD with momentum 0.9 by default.
     - `loss`: by default the one that suits the output.
     - `seed`: fixes the new layer's initial weights.
@@ -47,6 +48,7 @@ class DBN(Stack):
         *,
         dropout: float = 0.0,
         input_dropout: float = 0.0,
+        input_noise: float = 0.0,
         output_activation: str = "softmax",
         output_initializer: Any = None,
         optimizer: Any = None,
@@ -56,7 +58,8 @@ class DBN(Stack):
         """Returns a classifier for labels from 0 to `num_classes - 1`, or one-hot labels."""
         num_classes = require_count("num_classes", num_classes, minimum=2)
         head = transfer.head(num_classes, output_activation, output_initializer, seed)
-        model = transfer.upward(self.rbms, dropout, input_dropout, "classifier", head)
+        noise = transfer.Noise(dropout, input_dropout, input_noise)
+        model = transfer.upward(self.rbms, noise, "classifier", head)
         loss = loss or "sparse_categorical_crossentropy"
         optimizer = optimizer or transfer.sgd(self.rbms, 0.1)
         transfer.compile_and_build(model, optimizer, loss, metrics=["accuracy"])
@@ -69,6 +72,7 @@ class DBN(Stack):
         *,
         dropout: float = 0.0,
         input_dropout: float = 0.0,
+        input_noise: float = 0.0,
         target_mean: Any = 0.0,
         target_scale: Any = 1.0,
         optimizer: Any = None,
@@ -88,7 +92,8 @@ class DBN(Stack):
             # As one layer, so that the last layer's input is still the features.
             rescale = keras.layers.Rescaling(scale, mean, dtype="float32")
             head = keras.Sequential([head, rescale], name="output")
-        model = transfer.upward(self.rbms, dropout, input_dropout, "regressor", head)
+        noise = transfer.Noise(dropout, input_dropout, input_noise)
+        model = transfer.upward(self.rbms, noise, "regressor", head)
         # The curvature of a squared error grows with the number of features under it.
         rate = min(0.02, 2 / self.rbms[-1].units)
         # As a loss weight, the scale of a squared error is kept in the model's file.
@@ -104,6 +109,7 @@ class DBN(Stack):
         *,
         dropout: float = 0.0,
         input_dropout: float = 0.0,
+        input_noise: float = 0.0,
         optimizer: Any = None,
         loss: Any = None,
     ) -> keras.Sequential:
@@ -112,7 +118,8 @@ class DBN(Stack):
         Train it with the inputs as targets; a NaN target is left out of the loss. The code layer is
         linear if the top units are Gaussian.
         """
-        encoder = transfer.upward(self.rbms, dropout, input_dropout, "encoder")
+        noise = transfer.Noise(dropout, input_dropout, input_noise)
+        encoder = transfer.upward(self.rbms, noise, "encoder")
         layers = [keras.Input(encoder.input_shape[1:]), encoder, transfer.downward(self.rbms)]
         model = keras.Sequential(layers, name="autoencoder")
         unbounded = self.rbms[0].visible.unbounded

@@ -3,7 +3,6 @@
 from typing import Any
 
 import keras
-import numpy as np
 import scipy.sparse
 import tensorflow as tf
 
@@ -36,9 +35,11 @@ class Stack(keras.Model):
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return (input_shape[0], self.rbms[-1].units)
 
-    def predict(self, x: Any, *args: Any, **kwargs: Any) -> np.ndarray:
-        """Returns the top features, as `Model.predict` does."""
-        return super().predict(self._checked(x), *args, **kwargs)
+    def predict(self, x: Any, batch_size: int | None = None, *args: Any, **kwargs: Any) -> Any:
+        """Returns the top features, as `Model.predict` does, but by default in large batches."""
+        if batch_size is None and _is_array(x) and not args and "steps" not in kwargs:
+            batch_size = rows_of(x, None).inference_batch_size
+        return super().predict(self._checked(x), batch_size, *args, **kwargs)
 
     def reconstruct(self, inputs: Any) -> tf.Tensor:
         """Returns the means after one pass to the top and back, in the inputs' shape."""
@@ -72,7 +73,7 @@ class Stack(keras.Model):
 
         A graph cannot check them. Anything else, such as a data set, is returned as it is.
         """
-        if not (hasattr(x, "__array__") or scipy.sparse.issparse(x)):
+        if not _is_array(x):
             return x
         rows = rows_of(x, None)
         if not self.built:
@@ -84,3 +85,7 @@ class Stack(keras.Model):
         else:
             self.rbms[0].check(rows.source)
         return rows.source
+
+
+def _is_array(x: Any) -> bool:
+    return hasattr(x, "__array__") or scipy.sparse.issparse(x)

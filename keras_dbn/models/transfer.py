@@ -1,7 +1,7 @@
 """Copying a stack's weights into stock Keras layers."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -11,26 +11,36 @@ from keras_dbn.layers import RBMLayer
 from keras_dbn.unit_types import UnitType
 
 
+class Noise(NamedTuple):
+    """What disturbs a network while it is fine-tuned."""
+
+    dropout: float
+    input_dropout: float
+    input_noise: float
+
+
 def upward(
-    rbms: Sequence[RBMLayer], dropout: float, input_dropout: float, name: str, *head: keras.Layer
+    rbms: Sequence[RBMLayer], noise: Noise, name: str, *head: keras.Layer
 ) -> keras.Sequential:
     """Returns the layers that give the stack's top features, followed by `head`."""
     if not rbms[0].built:
         raise InputError("This DBN has no weights yet. Pretrain it, or call dbn.build(x.shape).")
-    for argument, rate in (("dropout", dropout), ("input_dropout", input_dropout)):
-        if not 0 <= rate < 1:
-            raise InputError(f"`{argument}` must be at least 0 and below 1, not {rate!r}.")
+    for argument, amount in noise._asdict().items():
+        if not 0 <= amount < 1:
+            raise InputError(f"`{argument}` must be at least 0 and below 1, not {amount!r}.")
     layers = [
         keras.Input(tuple(rbms[0].row_shape)),
         keras.layers.Flatten(name="flatten", dtype=rbms[0].dtype),
         _gaps_to_zero(rbms[0]),
     ]
     for number, rbm in enumerate(rbms, 1):
-        if rate := dropout if number > 1 else input_dropout:
+        if rate := noise.dropout if number > 1 else noise.input_dropout:
             layers.append(keras.layers.Dropout(rate, name=f"dropout_{number}"))
+        if number == 1 and noise.input_noise:
+            layers.append(keras.layers.GaussianNoise(noise.input_noise, name="input_noise"))
         layers += _dense(rbm, rbm.kernel.numpy(), rbm.visible, rbm.hidden, f"hidden_{number}")
-    if head and dropout:
-        layers.append(keras.layers.Dropout(dropout, name="dropout_top"))
+    if head and noise.dropout:
+        layers.append(keras.layers.Dropout(noise.dropout, name="dropout_top"))
     return keras.Sequential([*layers, *head], name=name)
 
 

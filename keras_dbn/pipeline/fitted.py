@@ -18,12 +18,12 @@ from keras_dbn.compiled import store_of
 from keras_dbn.encoding import Classes, Encoder, encoder_from_config, targets_from_config
 from keras_dbn.errors import InputError
 from keras_dbn.export import Serving, model_outputs
-from keras_dbn.export.serving import DEFAULT_SIGNATURE, Tensors
 from keras_dbn.files import written_whole
 from keras_dbn.layers import generation
 from keras_dbn.models import DBN
 from keras_dbn.pipeline.anomalies import Alarm, row_errors
 from keras_dbn.pipeline.visible import encode, input_chunks
+from keras_dbn.serving import DEFAULT_SIGNATURE, Tensors
 
 FORMAT = 1
 DESCRIPTION_FILE = "model.json"

@@ -125,6 +125,7 @@ def make_network(settings: Settings, dbn: DBN, targets: Any, optimizer: Any = No
     options = {
         "dropout": settings.dropout,
         "input_dropout": settings.input_dropout,
+        "input_noise": settings.input_noise,
         "optimizer": optimizer,
     }
     if settings.task == "autoencode":
@@ -141,6 +142,8 @@ def make_network(settings: Settings, dbn: DBN, targets: Any, optimizer: Any = No
         options |= {"output_initializer": initializer, "loss": "binary_crossentropy"}
     if settings.loss == "squared_error":
         options["loss"] = "mean_squared_error"
+    if smoothing := settings.label_smoothing:
+        options["loss"] = keras.losses.CategoricalCrossentropy(label_smoothing=smoothing)
     return dbn.to_classifier(
         len(targets.values), output_activation=settings.output_activation, seed=seed, **options
     )

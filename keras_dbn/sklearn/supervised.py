@@ -13,9 +13,9 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from keras_dbn.encoding import Classes, is_labelled
 from keras_dbn.encoding.target_values import as_targets, labelled_targets
-from keras_dbn.export.serving import Tensors
 from keras_dbn.pipeline.fitted import run_traced
 from keras_dbn.pipeline.visible import encode
+from keras_dbn.serving import Tensors
 from keras_dbn.sklearn.arguments import with_arguments
 from keras_dbn.sklearn.estimator import DBNEstimator
 
@@ -68,7 +68,9 @@ class DBNClassifier(ClassifierMixin, _Supervised):
         return self._score(accuracy_score, X, y, sample_weight)
 
 
-@with_arguments(without=["false_alarm_rate", "loss", "output_activation", "spread_labels"])
+@with_arguments(
+    without=["false_alarm_rate", "loss", "label_smoothing", "output_activation", "spread_labels"]
+)
 class DBNRegressor(RegressorMixin, _Supervised):
     """Pretrains a stack of RBMs on all rows, and fine-tunes it to predict one or more quantities.
 

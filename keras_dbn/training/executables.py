@@ -21,7 +21,10 @@ _LABELS = ("_user_specified_name", "_class", "_gradient_op_type")
 
 
 def shared_call(function: Any, *arguments: Any) -> Callable:
-    """Returns what runs a `tf.function` with `jit_compile=True` on arguments like these."""
+    """Returns what runs a `tf.function` with `jit_compile=True` on arguments like these.
+
+    It does not check them again: they must have the same shapes, dtypes and Python values.
+    """
     trace = function.get_concrete_function(*arguments)
     if trace not in _CALLS:
         first = trace.inference_fn
@@ -29,7 +32,14 @@ def shared_call(function: Any, *arguments: Any) -> Callable:
             first = _FIRST_TRACES.setdefault(_fingerprint(trace), first)
         _CALLS[trace] = first
     shared, captures = _CALLS[trace], trace.captured_inputs
-    return lambda *given: shared.call_with_captures(given, {}, captures)
+
+    def call(*given: Any) -> Any:
+        leaves = tf.nest.flatten(given, expand_composites=True)
+        tensors = [leaf for leaf in leaves if isinstance(leaf, tf.Tensor)]
+        # Not public. `call_with_captures` is, but its checks cost as much as ten small steps.
+        return shared.call_preflattened([*tensors, *captures])
+
+    return call
 
 
 def _fingerprint(trace: Any) -> bytes:

@@ -13,7 +13,7 @@ from keras_dbn import noise
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.training import arguments
 from keras_dbn.training.feeds import ArrayFeed, DatasetFeed, Feed
-from keras_dbn.training.rows import BLOCK_BYTES, Rows
+from keras_dbn.training.rows import Rows
 from keras_dbn.training.steps import Cooperative, Steps, batches_done, transformed
 from keras_dbn.training.workers import is_chief, sum_over_replicas, writes_files
 
@@ -44,8 +44,8 @@ def fit(
 
     It differs from `Model.fit` in these ways:
 
-    - Arrays get a new order in each epoch, which depends on `seed`, as does dropout. Without a
-      seed it is the RBM's, or else follows `keras.utils.set_random_seed`.
+    - Arrays get a new order in each epoch, which depends on `seed`, as do dropout and noise.
+      Without a seed it is the RBM's, or else follows `keras.utils.set_random_seed`.
     - The rows of a short last batch weigh as much as the others, and no more.
     - Batch callbacks fire once a block: about 8,000 rows, or `steps_per_execution` if that is set.
     - Memory maps and sparse matrices are read a block at a time.
@@ -165,8 +165,7 @@ class _Validation:
             parts = data if isinstance(data, tuple | list) and len(data) <= 3 else (data,)
             columns = _columns(model, *parts)
             if batch_size is None and steps is None:
-                first = tf.nest.flatten(columns)[0]
-                usual_size = min(1024, max(1, BLOCK_BYTES // 16 // first.row_bytes))
+                usual_size = tf.nest.flatten(columns)[0].inference_batch_size
             self._feed = _feed(model, columns, usual_size, steps, False)
         # It runs too seldom to repay XLA's compile time.
         self._steps = Steps(model, self._feed, training=False)

@@ -57,6 +57,11 @@ class Rows:
         return max(1, math.prod(self.source.shape[1:]) * self.source.dtype.itemsize)
 
     @property
+    def inference_batch_size(self) -> int:
+        """A batch that is large enough to be quick, for work whose result does not depend on it."""
+        return min(1024, max(1, BLOCK_BYTES // 16 // self.row_bytes))
+
+    @property
     def on_disk(self) -> bool:
         return isinstance(self.source, np.memmap)
 

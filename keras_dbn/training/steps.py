@@ -21,7 +21,7 @@ from keras_dbn.training.executor import ops_in_turn
 from keras_dbn.training.feeds import PADDING, Block, Feed, map_present
 from keras_dbn.training.tracing import (
     adjusted_gradients,
-    keyed_dropout,
+    keyed_noise,
     layers_of,
     no_idle_reduction,
 )
@@ -192,7 +192,7 @@ def _run_block(
     if replicas == 1:
         tf.cond(fresh > 0, model.reset_metrics, lambda: None)
     with contextlib.ExitStack() as stack:
-        stack.enter_context(keyed_dropout(model, lambda: next(current.keys)))
+        stack.enter_context(keyed_noise(model, lambda: next(current.keys)))
         stack.enter_context(adjusted_gradients(model.optimizer, share, replicas))
         if isinstance(model, Cooperative):
             stack.enter_context(model.inspected(has_gaps))

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -30,24 +31,46 @@ def layers_of(layer: keras.Layer) -> list[keras.Layer]:
     return list({id(each): each for each in [layer, *nested]}.values())
 
 
+def _drop(layer: keras.layers.Dropout, key: noise.Key, inputs: tf.Tensor) -> tf.Tensor:
+    kept = noise.uniform(key, tf.shape(inputs)) >= layer.rate
+    return tf.where(kept, inputs / (1 - layer.rate), tf.zeros((), inputs.dtype))
+
+
+def _blur(layer: keras.layers.GaussianDropout, key: noise.Key, inputs: tf.Tensor) -> tf.Tensor:
+    return inputs * (1 + _normal(key, inputs, math.sqrt(layer.rate / (1 - layer.rate))))
+
+
+def _add(layer: keras.layers.GaussianNoise, key: noise.Key, inputs: tf.Tensor) -> tf.Tensor:
+    return inputs + _normal(key, inputs, layer.stddev)
+
+
+def _normal(key: noise.Key, like: tf.Tensor, deviation: float) -> tf.Tensor:
+    return tf.cast(deviation * noise.normal_like(key, tf.cast(like, tf.float32)), like.dtype)
+
+
+_NOISES: dict[type, Callable] = {
+    keras.layers.Dropout: _drop,
+    keras.layers.GaussianDropout: _blur,
+    keras.layers.GaussianNoise: _add,
+}
+
+
 @contextlib.contextmanager
-def keyed_dropout(model: keras.Model, next_key: Callable[[], noise.Key]) -> Iterator[None]:
-    """Makes stock `Dropout` layers draw from our keys.
+def keyed_noise(model: keras.Model, next_key: Callable[[], noise.Key]) -> Iterator[None]:
+    """Makes stock `Dropout`, `GaussianDropout` and `GaussianNoise` layers draw from our keys.
 
     Their own generator slows a compiled epoch fourfold, and its state is not saved.
     """
 
-    def drop(layer: keras.layers.Dropout, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
-        if not training or not layer.rate:
+    def call(layer: keras.Layer, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if not training or getattr(layer, "rate", None) == 0:
             return inputs
-        own_key = noise.fold(next_key(), layer.seed or 0)
-        kept = noise.uniform(own_key, tf.shape(inputs)) >= layer.rate
-        return tf.where(kept, inputs / (1 - layer.rate), tf.zeros((), inputs.dtype))
+        return _NOISES[type(layer)](layer, noise.fold(next_key(), layer.seed or 0), inputs)
 
     with contextlib.ExitStack() as stack:
         for layer in layers_of(model):
-            if type(layer) is keras.layers.Dropout and layer.noise_shape is None:
-                stack.enter_context(overridden(layer, "call", functools.partial(drop, layer)))
+            if type(layer) in _NOISES and getattr(layer, "noise_shape", None) is None:
+                stack.enter_context(overridden(layer, "call", functools.partial(call, layer)))
         yield
 
 

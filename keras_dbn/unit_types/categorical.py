@@ -37,7 +37,10 @@ class Categorical(UnitType):
             )
 
     def activate(self, inputs: Any) -> Any:
-        return self._from_grid(keras.ops.softmax(self._to_grid(inputs)))
+        # Written out, because XLA's softmax is six times slower on small groups.
+        grid = self._to_grid(inputs)
+        odds = keras.ops.exp(grid - keras.ops.max(grid, axis=-1, keepdims=True))
+        return self._from_grid(odds / keras.ops.sum(odds, axis=-1, keepdims=True))
 
     def unit_energies(self, values: tf.Tensor) -> tf.Tensor:
         return -values * self.bias
@@ -47,18 +50,18 @@ class Categorical(UnitType):
         return tf.reduce_sum(by_group, axis=-1)
 
     def sample(self, key: noise.Key, field: tf.Tensor) -> tf.Tensor:
-        logits = self._to_grid(self.total_input(field))
-        gumbel = -tf.math.log(-tf.math.log(noise.uniform_like(key, logits)))
-        chosen = tf.argmax(logits + gumbel, axis=-1, output_type=tf.int32)
-        return self._from_grid(tf.one_hot(chosen, logits.shape[-1], dtype=field.dtype))
+        gumbel = -tf.math.log(-tf.math.log(noise.uniform_like(key, field)))
+        grid = self._to_grid(self.total_input(field) + gumbel)
+        chosen = tf.argmax(grid, axis=-1, output_type=tf.int32)
+        return self._from_grid(tf.one_hot(chosen, grid.shape[-1], dtype=field.dtype))
 
     def invert(self, mean: tf.Tensor) -> tf.Tensor:
         return tf.math.log(tf.maximum(mean, 1e-3))
 
     def missing(self, values: Any) -> Any:
         by_group = keras.ops.isnan(keras.ops.sum(self._to_grid(values), axis=-1))
-        groups = np.repeat(np.arange(len(self.sizes), dtype="int32"), self.sizes)
-        return keras.ops.take(by_group, groups, axis=1)
+        groups = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        return _columns(by_group, groups)
 
     def choices(self, width: int) -> list[list[int]]:
         return [group.tolist() for group in np.split(np.arange(width), self._starts[1:])]
@@ -85,11 +88,17 @@ class Categorical(UnitType):
             padded = keras.ops.pad(values, [[0, 0], [0, 1]], constant_values=-1e9)
             positions = np.cumsum(self._in_group).reshape(self._in_group.shape) - 1
             positions = np.where(self._in_group, positions, self.sizes.sum())
-            values = keras.ops.take(padded, positions.ravel().astype("int32"), axis=1)
+            values = _columns(padded, positions.ravel())
         return keras.ops.reshape(values, (-1, *self._in_group.shape))
 
     def _from_grid(self, grid: Any) -> Any:
         values = keras.ops.reshape(grid, (-1, self._in_group.size))
         if self._in_group.all():
             return values
-        return keras.ops.take(values, np.flatnonzero(self._in_group).astype("int32"), axis=1)
+        return _columns(values, np.flatnonzero(self._in_group))
+
+
+def _columns(matrix: Any, positions: np.ndarray) -> Any:
+    """Takes columns as rows, which TensorFlow copies whole and not a number at a time."""
+    rows = keras.ops.take(keras.ops.transpose(matrix), positions.astype("int32"), axis=0)
+    return keras.ops.transpose(rows)

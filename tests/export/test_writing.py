@@ -59,7 +59,7 @@ class Doubler:
                 {"n": tf.TensorSpec([], "int32")},
             ),
         }
-        return Serving(signatures, [self.factor], {"task": "größer"}, {"note.txt": b"hello"})
+        return Serving(signatures, [], {"task": "größer"}, {"note.txt": b"hello"})
 
 
 def test_raw_pixels_are_served_in_a_process_without_the_package(tmp_path):

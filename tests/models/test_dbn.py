@@ -47,7 +47,10 @@ def test_new_models_start_with_the_dbns_activations(rbms):
     x = np.random.default_rng(0).random((7, 2, 3), "float32")
     x[0, 0] = np.nan
     dbn = with_random_weights(rbms(), x.shape)
-    for model in (dbn.to_classifier(3, dropout=0.5, input_dropout=0.5), dbn.to_regressor()):
+    for model in (
+        dbn.to_classifier(3, dropout=0.5, input_dropout=0.5, input_noise=0.5),
+        dbn.to_regressor(),
+    ):
         features = keras.Model(model.inputs[0], model.get_layer("output").input)
         np.testing.assert_allclose(features(x), dbn(x), atol=1e-5)
     autoencoder = dbn.to_autoencoder()
@@ -226,3 +229,15 @@ def test_a_data_sets_labels_are_checked_as_an_arrays_are(last, message):
 def test_a_dropout_that_leaves_nothing_is_refused():
     with pytest.raises(kd.InputError, match="`input_dropout` must be at least 0 and below 1"):
         with_random_weights(STACKS["Bernoulli"](), (None, 6)).to_classifier(3, input_dropout=1)
+
+
+def test_predict_takes_large_batches_unless_told_otherwise():
+    dbn, x, batches = with_random_weights(STACKS["Bernoulli"](), (None, 6)), np.ones((2000, 6)), []
+    counter = keras.callbacks.LambdaCallback(
+        on_predict_batch_end=lambda *_, **__: batches.append(1)
+    )
+    features = dbn.predict(x, verbose=0, callbacks=[counter])
+    assert len(batches) == 2
+    np.testing.assert_allclose(dbn.predict(x, 500, 0, callbacks=[counter]), features, atol=1e-6)
+    assert len(batches) == 6
+    assert len(dbn.predict(x, steps=2, verbose=0)) == 64

@@ -42,6 +42,16 @@ def test_rare_classes_are_found_in_unscaled_data():
     assert recall_score(y[1500:], fitted.predict(x[1500:]), average=None).min() > 0.8
 
 
+def test_smoothed_labels_give_smoothed_probabilities_and_noise_stays_in_training():
+    x, y = make_blobs(300, centers=[[0, 9], [9, 0], [9, 9]], cluster_std=0.3, random_state=0)
+    settings = {"label_smoothing": 0.3, "input_noise": 0.1, "finetune_rate": 0.03, "dropout": 0}
+    fitted = pickle.loads(pickle.dumps(fit(x, y, **QUICK, **settings).fitted))
+    assert fitted.model.get_layer("input_noise").stddev == 0.1
+    confidence = fitted.predict_proba(x)[np.arange(300), y].mean()
+    assert confidence == pytest.approx(0.7 + 0.3 / 3, abs=0.02)
+    np.testing.assert_array_equal(fitted.predict_proba(x), fitted.predict_proba(x))
+
+
 def test_independent_columns_do_not_silence_the_network():
     x, y = make_friedman1(3000, noise=0.5, random_state=0)
     fitted = fit(x, y, rows=np.arange(2600), finetune_epochs=20).fitted

@@ -203,7 +203,9 @@ def test_fine_tuning_resumes_with_dropout_and_the_callbacks_state(tmp_path):
 
     def run(folder, *extra):
         optimizer = keras.optimizers.SGD(0.1, momentum=0.9, gradient_accumulation_steps=2)
-        model = dbn.to_classifier(3, dropout=0.3, input_dropout=0.2, optimizer=optimizer, seed=0)
+        model = dbn.to_classifier(
+            3, dropout=0.3, input_dropout=0.2, input_noise=0.1, optimizer=optimizer, seed=0
+        )
         callbacks = [
             *extra,
             Scripted(),

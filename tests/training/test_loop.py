@@ -191,6 +191,25 @@ def test_dropout_follows_the_seed_and_changes_with_each_step():
     assert shares == pytest.approx([1 / 16, 6 / 16, 9 / 16], abs=0.07)
 
 
+@pytest.mark.parametrize(
+    ("layer", "amount", "deviation"),
+    [(keras.layers.GaussianNoise, 0.3, 0.3), (keras.layers.GaussianDropout, 0.2, 2 * 0.5)],
+)
+def test_gaussian_noise_has_its_size_and_follows_the_seed(layer, amount, deviation):
+    model = keras.Sequential([keras.Input((4000,)), layer(amount), dense(1)])
+    model.compile(keras.optimizers.SGD(1.0), lambda _, output: output)
+
+    def inputs_seen(seed):
+        model.set_weights([np.zeros((4000, 1)), np.zeros(1)])
+        model.optimizer.iterations.assign(0)
+        kd.fit(model, np.full((1, 4000), 2.0), np.ones(1), verbose=0, seed=seed)
+        return -model.get_weights()[0].ravel()
+
+    assert inputs_seen(0).tolist() == inputs_seen(0).tolist() != inputs_seen(1).tolist()
+    assert inputs_seen(0).mean() == pytest.approx(2, abs=0.06)
+    assert inputs_seen(0).std() == pytest.approx(deviation, rel=0.05)
+
+
 @pytest.mark.parametrize("batch_size", [10, 22, 64])
 def test_every_row_weighs_the_same_in_a_classifier(batch_size):
     model = keras.Sequential([keras.Input((23,)), keras.layers.Dense(2, "softmax", False, "zeros")])

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from keras_dbn.encoding.cells import plain, text_of
 from keras_dbn.errors import InputError
+from keras_dbn.text import plain, text_of
 
 UNKNOWN = -1
 

@@ -12,7 +12,6 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_dbn.errors import InputError, require_count
-from keras_dbn.export.serving import Serving
 from keras_dbn.models.recommender import archive
 from keras_dbn.models.recommender.fitted import Fitted
 from keras_dbn.models.recommender.fitting import Callbacks, train
@@ -21,6 +20,7 @@ from keras_dbn.models.recommender.interactions import Interactions, as_ratings, 
 from keras_dbn.models.recommender.plans import Options, Plan, plan_for
 from keras_dbn.models.recommender.scale import UNSEEN
 from keras_dbn.models.recommender.served import serving_of
+from keras_dbn.serving import Serving
 
 
 class RBMRecommender:

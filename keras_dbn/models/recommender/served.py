@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from keras_dbn.export.serving import DEFAULT_SIGNATURE, Serving, Tensors
 from keras_dbn.models.recommender.fitted import Fitted
 from keras_dbn.models.recommender.ids import UNKNOWN
 from keras_dbn.models.recommender.scale import UNRATED, UNSEEN
+from keras_dbn.serving import DEFAULT_SIGNATURE, Serving, Tensors
 
 ANY_TOP_SIGNATURE = "any_top"
 HISTORIES_FILE = "histories.parquet"
@@ -37,13 +37,12 @@ def serving_of(fitted: Fitted, top: int) -> Serving:
         ids = tf.gather(["", *keys], tf.pad(best - UNKNOWN, padding))
         return {"item_ids": ids, "scores": tf.pad(scores, padding)}
 
-    weights = [w for machine in fitted.machines.values() for w in machine.weights.values()]
     return Serving(
         {
             DEFAULT_SIGNATURE: (recommend, specs),
             ANY_TOP_SIGNATURE: (recommend, specs | {"top": tf.TensorSpec((), tf.int32)}),
         },
-        [positions, *weights],
+        [positions],
         {"task": "recommend", "inputs": list(specs), "top": top, "item_count": len(keys)},
         {HISTORIES_FILE: _histories(fitted)},
     )

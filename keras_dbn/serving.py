@@ -20,13 +20,12 @@ class Serving:
     Attributes:
         signatures: By name, a function from a dict of inputs to a dict of outputs, and the
             specs of those inputs. No function may need XLA.
-        variables: The Keras or TensorFlow variables and the lookup tables that the functions
-            may use. A variable that none of them reads is not saved.
+        tables: The lookup tables that the functions use. Their variables are found by tracing.
         schema: JSON values, written to `assets/schema.json`.
         assets: Files to put beside the schema, outside the graph, by name.
     """
 
     signatures: dict[str, Signature]
-    variables: Sequence[Any]
+    tables: Sequence[Any]
     schema: dict[str, Any]
     assets: dict[str, bytes] = dataclasses.field(default_factory=dict)
