@@ -40,7 +40,8 @@ def compiled_once(owner: Any, name: Hashable, function: Callable, xla: bool = Tr
     if name not in store:
         if xla:
             _tune_xla()
-        store[name] = tf.function(function, jit_compile=xla, autograph=False)
+        # TensorFlow warns of retracing if owners share a method, but each partial is new.
+        store[name] = tf.function(functools.partial(function), jit_compile=xla, autograph=False)
     return store[name]
 
 

@@ -13,13 +13,14 @@ import tensorflow as tf
 from keras_dbn import noise
 from keras_dbn.callbacks import PretrainCallback, RBMSummaries, StopOnFailure
 from keras_dbn.callbacks.by_layer import for_stage
+from keras_dbn.compiled import compiled_once
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.layers import RBMLayer
 from keras_dbn.models.dbn import DBN
 from keras_dbn.models.rbm_model import RBMModel
 from keras_dbn.training import Rows
 from keras_dbn.training.arguments import rows_of
-from keras_dbn.training.checkpoints import fit_resumably
+from keras_dbn.training.checkpoints import checkpoints_in, fit_resumably
 from keras_dbn.training.identity import checksum
 from keras_dbn.training.rows import MEMORY_BYTES
 
@@ -129,13 +130,12 @@ class DBNPretrainer:
         self, index: int, given: Sequence, shown: tf.Tensor, folder: Path | None
     ) -> list[keras.callbacks.Callback]:
         """Returns the callbacks for one layer."""
-        callbacks = []
+        callbacks, resumed = [], bool(checkpoints_in(folder))
         for callback in given:
             if isinstance(callback, StopOnFailure | keras.callbacks.History):
                 continue
             if index and getattr(callback, "first_layer_only", False):
                 continue
-            resumed = folder is not None and any(folder.glob("epoch_*"))
             callbacks.append(for_stage(callback, f"layer_{index + 1}", resumed))
         for board in [c for c in callbacks if isinstance(c, keras.callbacks.TensorBoard)]:
             below = tuple(self.dbn.rbms[:index])
@@ -157,7 +157,7 @@ def features_of(rbm: RBMLayer, rows: Rows) -> Rows:
     if not rows.fits_on_device or len(rows) * rbm.units * 4 > MEMORY_BYTES:
         return rows.then(_Features(rbm))
     features, start = np.empty((len(rows), rbm.units), rbm.dtype), 0
-    compute = tf.function(rbm.call, autograph=False, reduce_retracing=True)
+    compute = compiled_once(rbm, "features", rbm.call, xla=False)
     for chunk in rows.chunks():
         features[start : start + len(chunk)] = (
             compute(chunk) if len(rows) > 4096 else rbm.call(chunk)

@@ -13,7 +13,7 @@ from keras_dbn.errors import InputError
 from keras_dbn.layers import RBMLayer, learning
 from keras_dbn.models.monitor import Monitor
 from keras_dbn.models.stack import Stack
-from keras_dbn.training.arguments import dense, sample_of
+from keras_dbn.training.arguments import dense, rows_of
 from keras_dbn.training.steps import Cooperative
 from keras_dbn.training.tracing import overridden
 
@@ -104,7 +104,7 @@ class RBMModel(Stack, Cooperative):
         """Trains through `kd.fit`, and raises `TrainingFailed` on divergence or collapse."""
         callbacks = tf.nest.flatten(callbacks or [])
         if not any(isinstance(callback, StopOnFailure) for callback in callbacks):
-            callbacks.insert(0, StopOnFailure(sample_of(x, batch_size)))
+            callbacks.insert(0, StopOnFailure(rows_of(x, batch_size).sample(256)))
         return training.fit(self, x, y, batch_size, epochs, verbose, callbacks, *args, **kwargs)
 
     def evaluate(
@@ -118,7 +118,7 @@ class RBMModel(Stack, Cooperative):
         **kwargs: Any,
     ) -> Any:
         """Returns the reconstruction error and the other figures, as `Model.evaluate` does."""
-        x = self._checked(x)
+        x, batch_size = self._prepared(x, batch_size, args or kwargs.get("steps"))
         # Labels mean nothing to an RBM, but Keras drops the weights if there is no `y`.
         y = sample_weight
         return super().evaluate(x, y, batch_size, verbose, sample_weight, *args, **kwargs)

@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras_dbn.layers import RBMLayer, generation
 from keras_dbn.layers.gaps import fill_gaps
 from keras_dbn.layers.rbm import shaped_like
-from keras_dbn.training.arguments import dense, rows_of
+from keras_dbn.training.arguments import DEFAULT_BATCH_SIZE, dense, rows_of
 
 
 class Stack(keras.Model):
@@ -37,9 +37,8 @@ class Stack(keras.Model):
 
     def predict(self, x: Any, batch_size: int | None = None, *args: Any, **kwargs: Any) -> Any:
         """Returns the top features, as `Model.predict` does, but by default in large batches."""
-        if batch_size is None and _is_array(x) and not args and "steps" not in kwargs:
-            batch_size = rows_of(x, None).inference_batch_size
-        return super().predict(self._checked(x), batch_size, *args, **kwargs)
+        x, batch_size = self._prepared(x, batch_size, args or kwargs.get("steps"))
+        return super().predict(x, batch_size, *args, **kwargs)
 
     def reconstruct(self, inputs: Any) -> tf.Tensor:
         """Returns the means after one pass to the top and back, in the inputs' shape."""
@@ -68,24 +67,19 @@ class Stack(keras.Model):
         """Runs Gibbs chains in the top RBM, then samples downward. See `RBMLayer.sample`."""
         return generation.sample(list(self.rbms), n, steps, initial, seed, means)
 
-    def _checked(self, x: Any) -> Any:
-        """Returns an array or a sparse matrix as Keras can read it, once its values have passed.
+    def _prepared(self, x: Any, batch_size: int | None, may_count_steps: Any) -> tuple:
+        """Returns a checked array or sparse matrix as Keras can read it, and its batch size.
 
-        A graph cannot check them. Anything else, such as a data set, is returned as it is.
+        A graph cannot check the values. Anything else, such as a data set, is returned as it is.
         """
-        if not _is_array(x):
-            return x
+        if not (hasattr(x, "__array__") or scipy.sparse.issparse(x)):
+            return x, batch_size
         rows = rows_of(x, None)
         if not self.built:
             with self.distribute_strategy.scope():
                 self.build((None, *rows.source.shape[1:]))
-        if scipy.sparse.issparse(x):
-            for chunk in rows.raw_chunks():
-                self.rbms[0].check(chunk)
-        else:
-            self.rbms[0].check(rows.source)
-        return rows.source
-
-
-def _is_array(x: Any) -> bool:
-    return hasattr(x, "__array__") or scipy.sparse.issparse(x)
+        for values in rows.raw_chunks() if scipy.sparse.issparse(x) else [rows.source]:
+            self.rbms[0].check(values)
+        if batch_size is None and not may_count_steps:
+            batch_size = max(DEFAULT_BATCH_SIZE, rows.inference_batch_size)
+        return rows.source, batch_size

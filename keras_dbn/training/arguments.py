@@ -80,11 +80,6 @@ def rows_of(x: Any, batch_size: int | None) -> Rows:
     return rows
 
 
-def sample_of(x: Any, batch_size: int | None) -> tf.Tensor:
-    """Returns a few hundred rows of an RBM's input."""
-    return rows_of(x, batch_size).sample(256)
-
-
 def split_off_validation(data: tuple, fraction: float) -> tuple[tuple, tuple]:
     """Holds out the last `fraction` of the rows, as `Model.fit` does."""
     count = len(tf.nest.flatten(data)[0])

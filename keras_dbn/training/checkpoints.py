@@ -63,6 +63,11 @@ def fit_resumably(
     return history
 
 
+def checkpoints_in(folder: Path | None) -> list[Path]:
+    """Returns a folder's checkpoint files, oldest first."""
+    return [] if folder is None else sorted(folder.glob("epoch_*.npz"))
+
+
 class _Checkpoint(keras.callbacks.Callback):
     """Restores the newest sound checkpoint, and writes one after each epoch and one at the end.
 
@@ -128,12 +133,9 @@ class _Checkpoint(keras.callbacks.Callback):
     def _variables(self) -> list[keras.Variable]:
         return [*self.model.variables, *self.model.optimizer.variables]
 
-    def _files(self) -> list[Path]:
-        return sorted(self._folder.glob("epoch_*.npz"))
-
     def _sound_files(self) -> Iterator[tuple[Path, dict[str, Any], dict[str, np.ndarray]]]:
         """Yields the checkpoints that can be read, newest first."""
-        for path in reversed(self._files()):
+        for path in reversed(checkpoints_in(self._folder)):
             try:
                 with path.open("rb") as file:
                     arrays = dict(np.load(file))
@@ -157,7 +159,8 @@ class _Checkpoint(keras.callbacks.Callback):
         if differences:
             raise InputError(
                 f"{path} belongs to another run: {'; '.join(differences)}. Go back to what it had, "
-                "or use another checkpoint folder."
+                "or use another checkpoint folder. If keras-dbn was upgraded in between, see "
+                "Upgrading in its CHANGELOG.md."
             )
 
     def _load(self, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -184,8 +187,9 @@ class _Checkpoint(keras.callbacks.Callback):
         with self._writing():
             with written_whole(path) as scratch:
                 np.savez(scratch, state=json.dumps(self._state), **arrays)
-            sound = [file for file in self._files() if file <= path]
-            for stale in {*self._folder.glob(".partial-*"), *self._files()} - {*sound[-_KEPT:]}:
+            files = checkpoints_in(self._folder)
+            sound = [file for file in files if file <= path]
+            for stale in {*self._folder.glob(".partial-*"), *files} - {*sound[-_KEPT:]}:
                 stale.unlink()
 
     @contextlib.contextmanager

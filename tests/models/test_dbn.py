@@ -240,4 +240,7 @@ def test_predict_takes_large_batches_unless_told_otherwise():
     assert len(batches) == 2
     np.testing.assert_allclose(dbn.predict(x, 500, 0, callbacks=[counter]), features, atol=1e-6)
     assert len(batches) == 6
-    assert len(dbn.predict(x, steps=2, verbose=0)) == 64
+    assert len(dbn.predict(x, steps=1, verbose=0)) == 2000  # Keras shares the rows between steps.
+    wide = kd.DBN([kd.BernoulliRBM(2)])
+    wide.predict(np.zeros((32, 50_000)), verbose=0, callbacks=[counter])
+    assert len(batches) == 7

@@ -72,3 +72,20 @@ def test_a_mistake_is_refused_before_any_layer_trains(arguments, message):
     with pytest.raises(kd.InputError, match=message):
         trainer.fit(**{"x": np.eye(4), "verbose": 0, **arguments})
     assert int(trainer.models[0].optimizer.iterations) == 0
+
+
+def test_a_second_fit_traces_nothing(monkeypatch):
+    trainer = kd.DBNPretrainer(kd.DBN([kd.BernoulliRBM(3), kd.BernoulliRBM(2)]))
+    x, traced, field = np.ones((5000, 4)) * [0, 1, 0, 1], [], kd.RBMLayer.hidden_field
+    x[::2] = 1 - x[::2]
+
+    def counted(rbm, visible):
+        traced.append(tf.is_symbolic_tensor(visible))
+        return field(rbm, visible)
+
+    monkeypatch.setattr(kd.RBMLayer, "hidden_field", counted)
+    trainer.fit(x, epochs=1, validation_data=x[:50], verbose=0)
+    assert any(traced)
+    traced.clear()
+    trainer.fit(x, epochs=1, validation_data=x[:50], verbose=0)
+    assert not any(traced)

@@ -14,7 +14,7 @@ from keras_dbn.models.rbm_model import RBMModel, default_optimizer
 from keras_dbn.models.recommender.machines import Machine
 from keras_dbn.models.recommender.plans import INTERACTIONS, LIKES, Plan
 from keras_dbn.samplers import ContrastiveDivergence
-from keras_dbn.training.checkpoints import fit_resumably
+from keras_dbn.training.checkpoints import checkpoints_in, fit_resumably
 
 CallbackList = Sequence[keras.callbacks.Callback]
 Callbacks = CallbackList | Callable[[str], CallbackList] | None
@@ -90,7 +90,7 @@ def _callbacks(machine: Machine, given: Callbacks, folder: Path | None) -> Callb
     if callable(given):
         own = list(given(machine.stage))
     else:
-        resumed = folder is not None and any(folder.glob("epoch_*"))
+        resumed = bool(checkpoints_in(folder))
         own = [for_stage(callback, machine.stage, resumed) for callback in given or ()]
     if not any(isinstance(callback, StopOnFailure) for callback in own):
         # With no inputs it lets the weights decay to nothing, which is right for patternless data.

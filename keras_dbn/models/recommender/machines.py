@@ -60,8 +60,9 @@ class Machine:
         size = len(self.scale)
         counts = np.bincount(column * size + self.codes.data - 1, minlength=columns * size)
         counts = counts.reshape(columns, size)
+        by_level = np.maximum(counts.sum(axis=0), 1)  # The blend may hold a level's only rating.
         # Heavy smoothing leaves a column's own level to the weights, which the decay holds back.
-        smoothed = counts + 100 * counts.sum(axis=0) / counts.sum()
+        smoothed = counts + 100 * by_level / by_level.sum()
         logits = np.log(smoothed / smoothed.sum(axis=1, keepdims=True), dtype=np.float32)
         return logits[:, 1] - logits[:, 0] if self.scale.is_binary else logits.ravel()
 

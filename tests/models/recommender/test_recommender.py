@@ -10,6 +10,7 @@ import tensorflow as tf
 import keras_dbn as kd
 from keras_dbn.export import Export
 from keras_dbn.models.recommender import RBMRecommender
+from keras_dbn.models.recommender.blend import held_for_blend
 from keras_dbn.models.recommender.fitted import Fitted
 from keras_dbn.models.recommender.fitting import OrdinalDecay, train
 from keras_dbn.models.recommender.interactions import Interactions
@@ -132,6 +133,21 @@ def test_few_items_with_many_ratings_each_beat_the_biases_also_once_saved(tmp_pa
     np.testing.assert_array_equal(
         RBMRecommender.load(tmp_path / "saved").predict(*pairs), predicted
     )
+
+
+def test_a_level_whose_only_rating_is_held_for_the_blend_does_no_harm():
+    user, item = np.nonzero(np.ones((250, 4)))
+    user, rating = user_id(user), 1.0 + item
+    rating[held_for_blend(Interactions.of(user, item, rating).matrix(rating).T.tocsr())[0]] = 5
+    recommender = RBMRecommender(epochs=1, hidden_units=2, seed=0).fit(user, item, rating)
+    assert np.isfinite(recommender.fitted.machines["user_ratings"].rbm.visible.bias).all()
+    assert recommender.predict(user[:4], item[:4]) == pytest.approx([1, 2, 3, 4], abs=0.2)
+
+
+def test_many_recommenders_draw_no_warning_of_retracing(caplog):
+    for _ in range(6):
+        untrained([1, 1, 2], [1, 2, 3]).recommend(1)
+    assert "retracing" not in caplog.text
 
 
 def test_groups_are_learnt_from_three_clicks_a_user():
