@@ -60,13 +60,9 @@ def jobs(case: Case) -> Iterator[Job]:
         lambda: plain.fit(x, y, **options),
         products(case.batch, updates, *[first] * 2, *[second] * 3),
     )
-    yield (
-        "DBN.predict",
-        lambda: dbn.predict(x, verbose=0),
-        "scikit-learn",
-        lambda: stack.transform(x),
-        products(case.rows, 1, first, second),
-    )
+    features = ("scikit-learn", lambda: stack.transform(x), products(case.rows, 1, first, second))
+    yield "DBN.predict", lambda: dbn.predict(x, verbose=0), *features
+    yield "dbn(x)", lambda: dbn(x), *features
 
     def gibbs() -> None:
         chains = x[:CHAINS]
@@ -75,7 +71,8 @@ def jobs(case: Case) -> Iterator[Job]:
 
     sweeps = products(CHAINS, 2 * SWEEPS, first)
     yield "sample", lambda: rbm.sample(CHAINS, steps=SWEEPS), "scikit-learn", gibbs, sweeps
-    yield "log_partition", lambda: kd.log_partition(rbm, steps=SWEEPS), "", None, sweeps
+    both_ways = products(CHAINS, 4 * SWEEPS, first)
+    yield "log_partition", lambda: kd.log_partition(rbm, steps=SWEEPS), "", None, both_ways
     gaps = np.where(np.arange(case.inputs) % 2, np.nan, x[:1000])
     yield "impute", lambda: rbm.impute(gaps), "", None, products(len(gaps), 40, first)
 
@@ -88,7 +85,7 @@ def main() -> None:
     args = parser.parse_args()
     print("| Shape | Call | Ours, ms | Products alone | Peer | Speed-up |\n" + "|---" * 6 + "|")
     for shape in args.shapes:
-        case = Case(*map(int, re.findall(r"\d+", shape)), steps=1, options=frozenset())
+        case = Case(*map(int, re.findall(r"\d+", shape)))
         for name, ours, peer_name, peer, floor in jobs(case):
             fits = [ours, floor, *[peer] * bool(peer)]
             taken = [[seconds(fit) for fit in fits] for _ in range(1 + args.rounds)][1:]

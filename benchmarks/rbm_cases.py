@@ -21,19 +21,17 @@ class Case:
     inputs: int
     hidden: int
     batch: int
-    steps: int
-    options: frozenset[str]
+    steps: int = 1
+    options: frozenset[str] = frozenset()
+    epochs: int = 1
 
     @classmethod
     def parse(cls, text: str) -> "Case":
-        numbers = re.findall(r"\d+", text)[:5]
-        return cls(*map(int, numbers), frozenset(re.split("[,-]", text)))
-
-    @property
-    def epochs(self) -> int:
-        """Three, or as many as make a call of a tenth of a second."""
-        step = self.batch * self.inputs * self.hidden * (3 + 2 * self.steps) + 5e6
-        return max(3, round(1e10 * self.batch / self.rows / step))
+        """Gives the case three epochs, or as many as make a call of a tenth of a second."""
+        rows, inputs, hidden, batch, steps = map(int, re.findall(r"\d+", text)[:5])
+        work = rows * (inputs * hidden * (3 + 2 * steps) + 5e6 / batch)
+        options = frozenset(re.split("[,-]", text))
+        return cls(rows, inputs, hidden, batch, steps, options, max(3, round(1e10 / work)))
 
     @property
     def real_inputs(self) -> int:

@@ -8,6 +8,7 @@ slow scikit-learn.
 """
 
 import argparse
+import dataclasses
 import importlib.util
 import logging
 import math
@@ -52,9 +53,11 @@ def measure(text: str, peers: list[str], rounds: int) -> list[str]:
     mine, floor = ours(case, x), products(case, x)
     first = seconds(mine)
     rivals = {name: fit for name in peers if (fit := PEERS[name](case, x))}
+    for name in rivals:  # So that no peer is judged by its imports and first calls.
+        PEERS[name](dataclasses.replace(case, epochs=1), x[: 3 * case.batch])()
     trial = {name: seconds(fit) for name, fit in rivals.items()}
     fits = {"ours": mine, "products": floor}
-    fits |= {name: fit for name, fit in rivals.items() if trial[name] < 2 * min(trial.values())}
+    fits |= {name: fit for name, fit in rivals.items() if trial[name] < 1.5 * min(trial.values())}
     taken = [{name: seconds(fit) for name, fit in fits.items()} for _ in range(rounds)]
     medians = {name: statistics.median(times[name] for times in taken) for name in fits}
     updates = case.epochs * math.ceil(case.rows / case.batch)
@@ -80,7 +83,7 @@ def main() -> None:
     import tensorflow as tf
 
     print("Ours runs on", *tf.config.list_physical_devices("GPU")[:1] or ["the CPU"], end=". ")
-    print(f"Peers: {', '.join(peers)}. Times are microseconds for each update.\n")
+    print(f"Peers, on the CPU: {', '.join(peers)}. Times are microseconds for each update.\n")
     print("| Case | Ours | Products alone | Fastest peer | Speed-up (range) | Compile |")
     print("|---" * 6 + "|")
     for text in args.cases:

@@ -24,7 +24,7 @@ _FOR_FINE_TUNING = {name for name in flags.SETTINGS if name.startswith("finetune
     *("dropout", "input_dropout", "input_noise", "loss", "patience", "compare_scratch")
 }
 _ONLY_FOR_UNSUPERVISED = {"false_alarm_rate", "likelihood_steps"}
-_ONLY_FOR_CLASSIFIERS = {"output_activation", "label_smoothing", "spread_labels"}
+_ONLY_FOR_CLASSIFIERS = {"output_activation", "label_smoothing", "margin", "spread_labels"}
 _UNUSED = {
     "classify": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_UNSUPERVISED,
     "regress": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_UNSUPERVISED | _ONLY_FOR_CLASSIFIERS | {"loss"},

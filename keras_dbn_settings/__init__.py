@@ -160,6 +160,9 @@ class Settings:
     label_smoothing: float = _setting(
         "The share of each label that is spread over all classes.", float, 0.0, below=1
     )
+    margin: float = _setting(
+        "The distance, in encoded inputs, that rows should keep from a class boundary.", float, 0.0
+    )
     patience: Any = _setting(
         "Stop after this many epochs with no gain in validation; 0: never.", int
     )
@@ -191,8 +194,9 @@ class Settings:
         if self.sample_positive and self.sampler not in (None, "cd"):
             raise ValueError("--sample_positive needs --sampler=cd.")
         is_softmax_entropy = self.output_activation == "softmax" and self.loss != "squared_error"
-        if self.label_smoothing and not is_softmax_entropy:
-            raise ValueError("--label_smoothing needs softmax outputs and --loss=cross_entropy.")
+        for name in "label_smoothing", "margin":
+            if getattr(self, name) and not is_softmax_entropy:
+                raise ValueError(f"--{name} needs softmax outputs and --loss=cross_entropy.")
 
     def with_defaults(self, **defaults: Any) -> "Settings":
         """Returns these settings with each None replaced by its entry in `defaults`."""

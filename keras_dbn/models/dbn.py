@@ -10,6 +10,7 @@ import numpy as np
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.layers import RBMLayer
 from keras_dbn.models import targets, transfer
+from keras_dbn.models.margin import require_margin
 from keras_dbn.models.stack import Stack
 
 
@@ -49,14 +50,24 @@ class DBN(Stack):
         dropout: float = 0.0,
         input_dropout: float = 0.0,
         input_noise: float = 0.0,
+        margin: float = 0.0,
         output_activation: str = "softmax",
         output_initializer: Any = None,
         optimizer: Any = None,
         loss: Any = None,
         seed: int | None = None,
     ) -> keras.Sequential:
-        """Returns a classifier for labels from 0 to `num_classes - 1`, or one-hot labels."""
+        """Returns a classifier for labels from 0 to `num_classes - 1`, or one-hot labels.
+
+        With a `margin`, training asks that each row lie so far from the decision boundary, in the
+        inputs' own units. An epoch then takes about twice as long.
+        """
         num_classes = require_count("num_classes", num_classes, minimum=2)
+        if not 0 <= margin < np.inf or (margin and output_activation != "softmax"):
+            raise InputError(
+                f"`margin` must be at least 0 and needs softmax outputs, but it is {margin!r} and "
+                f"they are {output_activation!r}."
+            )
         head = transfer.head(num_classes, output_activation, output_initializer, seed)
         noise = transfer.Noise(dropout, input_dropout, input_noise)
         model = transfer.upward(self.rbms, noise, "classifier", head)
@@ -64,6 +75,8 @@ class DBN(Stack):
         optimizer = optimizer or transfer.sgd(self.rbms, 0.1)
         transfer.compile_and_build(model, optimizer, loss, metrics=["accuracy"])
         targets.accept_either_label_form(model, num_classes)
+        if margin:
+            require_margin(model, margin)
         return model
 
     def to_regressor(

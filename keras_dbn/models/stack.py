@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras_dbn.layers import RBMLayer, generation
 from keras_dbn.layers.gaps import fill_gaps
 from keras_dbn.layers.rbm import shaped_like
-from keras_dbn.training.arguments import DEFAULT_BATCH_SIZE, dense, rows_of
+from keras_dbn.training.arguments import dense, rows_of
 
 
 class Stack(keras.Model):
@@ -81,5 +81,5 @@ class Stack(keras.Model):
         for values in rows.raw_chunks() if scipy.sparse.issparse(x) else [rows.source]:
             self.rbms[0].check(values)
         if batch_size is None and not may_count_steps:
-            batch_size = max(DEFAULT_BATCH_SIZE, rows.inference_batch_size)
+            batch_size = rows.inference_batch_size
         return rows.source, batch_size

@@ -65,11 +65,15 @@ def head(units: int, activation: Any, initializer: Any, seed: int | None) -> ker
     )
 
 
+def sgd_limits(rbms: Sequence[RBMLayer]) -> tuple[int, float | None]:
+    """Returns what divides SGD's rate, and its clipping norm: ReLU or linear units need both."""
+    return (5, 5.0) if any(rbm.hidden.unbounded for rbm in rbms) else (1, None)
+
+
 def sgd(rbms: Sequence[RBMLayer], rate: float) -> keras.Optimizer:
-    """Returns SGD with momentum, slower and clipped if any hidden layer cannot saturate."""
-    if any(rbm.hidden.unbounded for rbm in rbms):
-        return keras.optimizers.SGD(rate / 5, momentum=0.9, global_clipnorm=5.0, name="sgd")
-    return keras.optimizers.SGD(rate, momentum=0.9, name="sgd")
+    """Returns SGD with momentum, within `sgd_limits`."""
+    divisor, clip = sgd_limits(rbms)
+    return keras.optimizers.SGD(rate / divisor, momentum=0.9, global_clipnorm=clip, name="sgd")
 
 
 def compile_and_build(model: keras.Model, optimizer: Any, loss: Any, **options: Any) -> None:

@@ -13,6 +13,7 @@ from keras_dbn.errors import InputError
 from keras_dbn.layers import RBMLayer
 from keras_dbn.models import DBN
 from keras_dbn.models.rbm_model import default_learning_rate, default_optimizer
+from keras_dbn.models.transfer import sgd_limits
 from keras_dbn.pipeline.visible import row_shape
 from keras_dbn.unit_types import Bernoulli, Gaussian, NoisyReLU, UnitType
 from keras_dbn_settings import Settings
@@ -100,8 +101,8 @@ def pretraining_optimizers(settings: Settings, dbn: DBN, rows: int) -> list[kera
 
 def finetuning_optimizer(settings: Settings, dbn: DBN, rows: int) -> keras.Optimizer:
     is_adam = settings.finetune_optimizer == "adam"
-    unbounded = any(rbm.hidden.unbounded for rbm in dbn.rbms)
-    rate = 0.3 * min(1, settings.batch_size / 100) / (5 if unbounded else 1)
+    divisor, clip = sgd_limits(dbn.rbms)
+    rate = 0.3 * min(1, settings.batch_size / 100) / divisor
     if settings.task != "classify":
         rate /= 20
     rate = settings.finetune_rate or (_ADAM_RATE if is_adam else rate)
@@ -112,7 +113,6 @@ def finetuning_optimizer(settings: Settings, dbn: DBN, rows: int) -> keras.Optim
         # An autoencoder's loss is a mean over its inputs, so its gradients are tiny.
         optimizer = keras.optimizers.Adam(schedule, epsilon=1e-9, **options)
     else:
-        clip = 5.0 if unbounded else None
         optimizer = keras.optimizers.SGD(
             schedule, settings.finetune_momentum, global_clipnorm=clip, **options
         )
@@ -144,9 +144,8 @@ def make_network(settings: Settings, dbn: DBN, targets: Any, optimizer: Any = No
         options["loss"] = "mean_squared_error"
     if smoothing := settings.label_smoothing:
         options["loss"] = keras.losses.CategoricalCrossentropy(label_smoothing=smoothing)
-    return dbn.to_classifier(
-        len(targets.values), output_activation=settings.output_activation, seed=seed, **options
-    )
+    options |= {"output_activation": settings.output_activation, "margin": settings.margin}
+    return dbn.to_classifier(len(targets.values), seed=seed, **options)
 
 
 def _sampler(settings: Settings) -> samplers.Sampler:

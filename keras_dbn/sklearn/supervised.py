@@ -69,7 +69,14 @@ class DBNClassifier(ClassifierMixin, _Supervised):
 
 
 @with_arguments(
-    without=["false_alarm_rate", "loss", "label_smoothing", "output_activation", "spread_labels"]
+    without=[
+        "false_alarm_rate",
+        "loss",
+        "label_smoothing",
+        "margin",
+        "output_activation",
+        "spread_labels",
+    ]
 )
 class DBNRegressor(RegressorMixin, _Supervised):
     """Pretrains a stack of RBMs on all rows, and fine-tunes it to predict one or more quantities.

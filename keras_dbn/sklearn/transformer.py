@@ -10,7 +10,7 @@ _TASKS = ("unsupervised", "autoencode")
 
 
 @with_arguments(
-    without=["labeled_rows", "label_smoothing", "output_activation", "spread_labels"],
+    without=["labeled_rows", "label_smoothing", "margin", "output_activation", "spread_labels"],
     task=("unsupervised", '"autoencode" also fine-tunes the stack to rebuild its inputs.'),
 )
 class DBNTransformer(DBNEstimator):

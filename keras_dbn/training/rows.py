@@ -59,7 +59,7 @@ class Rows:
     @property
     def inference_batch_size(self) -> int:
         """A batch that is large enough to be quick, for work whose result does not depend on it."""
-        return min(1024, max(1, BLOCK_BYTES // 16 // self.row_bytes))
+        return min(1024, max(32, BLOCK_BYTES // 16 // self.row_bytes))
 
     @property
     def on_disk(self) -> bool:

@@ -20,8 +20,9 @@ class Bernoulli(UnitType):
     def log_partition(self, field: tf.Tensor) -> tf.Tensor:
         total = self.total_input(field)
         # The softplus. TensorFlow's own uses log1p, which is three times slower under XLA.
-        size = tf.abs(total)
-        return tf.reduce_sum((total + size) / 2 + tf.math.log(1 + tf.exp(-size)), axis=-1)
+        on = total > 0
+        softplus = tf.where(on, total, 0) + tf.math.log(1 + tf.exp(tf.where(on, -total, total)))
+        return tf.reduce_sum(softplus, axis=-1)
 
     def sample(self, key: noise.Key, field: tf.Tensor) -> tf.Tensor:
         return noise.coin_flips(key, self.mean(field))
