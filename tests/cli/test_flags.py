@@ -51,6 +51,7 @@ def test_help_lists_every_flag(name):
         ("train --task=cluster", "classify|regress"),
         ("train --sampler=pcd --sample_positive", "--sample_positive needs --sampler=cd"),
         ("train --label_smoothing=.1 --loss=squared_error", "--label_smoothing needs softmax"),
+        ("train --margin=1 --output_activation=sigmoid", "--margin needs softmax"),
         ("train --image_size=8,8,3", "--image_size must be a height and a width"),
         ("train --run_dir=", "--run_dir=: it needs a path"),
         ("train --strategy=multi_worker", "needs the TF_CONFIG variable, and a --run_dir"),
