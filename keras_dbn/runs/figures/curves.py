@@ -40,7 +40,7 @@ def draw(findings: Findings) -> Iterator[Plate]:
     if not is_rbm.all():
         caption = (
             "The whole network by epoch. Training figures are averaged over the epoch, with any "
-            "dropout switched on."
+            "dropout, noise or margin switched on."
         )
         if history["stage"].str.endswith("_all_rows").any():
             caption += (
