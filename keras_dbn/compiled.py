@@ -34,14 +34,21 @@ def store_of(owner: Any) -> dict[Hashable, Any]:
     return vars(owner).setdefault("_keras_dbn_store", _Store()).entries
 
 
-def compiled_once(owner: Any, name: Hashable, function: Callable, xla: bool = True) -> Callable:
-    """Returns the `tf.function` that `owner` keeps under `name`, made from `function` at first."""
+def compiled_once(
+    owner: Any, name: Hashable, function: Callable, xla: bool = True, specs: Any = None
+) -> Callable:
+    """Returns the `tf.function` that `owner` keeps under `name`, made from `function` at first.
+
+    `specs` is its input signature, if one trace should serve inputs of several shapes.
+    """
     store = store_of(owner)
     if name not in store:
         if xla:
             _tune_xla()
         # TensorFlow warns of retracing if owners share a method, but each partial is new.
-        store[name] = tf.function(functools.partial(function), jit_compile=xla, autograph=False)
+        store[name] = tf.function(
+            functools.partial(function), specs, jit_compile=xla, autograph=False
+        )
     return store[name]
 
 

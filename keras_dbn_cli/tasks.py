@@ -13,7 +13,7 @@ from keras_dbn.runs.job import Task
 from keras_dbn.runs.network_task import NetworkTask
 from keras_dbn.runs.ratings_task import RatingsTask
 from keras_dbn_cli import flags
-from keras_dbn_settings import Settings
+from keras_dbn_settings import ONLY_FOR_CLASSIFIERS, Settings
 
 _ONLY_FOR_RECOMMENDERS = {"like_threshold", "top"}
 _FOR_RECOMMENDERS = _ONLY_FOR_RECOMMENDERS | {
@@ -24,12 +24,11 @@ _FOR_FINE_TUNING = {name for name in flags.SETTINGS if name.startswith("finetune
     *("dropout", "input_dropout", "input_noise", "loss", "patience", "compare_scratch")
 }
 _ONLY_FOR_UNSUPERVISED = {"false_alarm_rate", "likelihood_steps"}
-_ONLY_FOR_CLASSIFIERS = {"output_activation", "label_smoothing", "margin", "spread_labels"}
 _UNUSED = {
     "classify": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_UNSUPERVISED,
-    "regress": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_UNSUPERVISED | _ONLY_FOR_CLASSIFIERS | {"loss"},
-    "autoencode": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_UNSUPERVISED | _ONLY_FOR_CLASSIFIERS,
-    "unsupervised": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_CLASSIFIERS | _FOR_FINE_TUNING,
+    "regress": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_UNSUPERVISED | ONLY_FOR_CLASSIFIERS | {"loss"},
+    "autoencode": _ONLY_FOR_RECOMMENDERS | _ONLY_FOR_UNSUPERVISED | ONLY_FOR_CLASSIFIERS,
+    "unsupervised": _ONLY_FOR_RECOMMENDERS | ONLY_FOR_CLASSIFIERS | _FOR_FINE_TUNING,
     "recommend": flags.SETTINGS.keys() - _FOR_RECOMMENDERS,
 }
 

@@ -60,6 +60,9 @@ def _choice(help: str, *choices: str, default: Any = None, is_list: bool = False
     return _setting(help, str, default, choices=choices, is_list=is_list)
 
 
+ONLY_FOR_CLASSIFIERS = frozenset(
+    {"output_activation", "label_smoothing", "margin", "spread_labels"}
+)
 _OPTIMIZERS = ("sgd", "adam")
 _SCHEDULES = ("constant", "linear", "cosine")
 

@@ -63,7 +63,7 @@ class TableEncoder(Encoder):
     def column_kinds(self) -> dict[str, str]:
         return {str(column.name): column.kind for column in self.columns}
 
-    @property
+    @functools.cached_property
     def input_specs(self) -> dict[str, tf.TensorSpec]:
         return {
             column.key: tf.TensorSpec(

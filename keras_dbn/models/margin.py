@@ -5,6 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from keras_dbn.models.targets import class_numbers
+
 
 def require_margin(model: keras.Sequential, margin: float) -> None:
     """Makes training score each row as if it lay `margin` nearer to the decision boundary.
@@ -15,9 +17,7 @@ def require_margin(model: keras.Sequential, margin: float) -> None:
     stock, (*body, head) = model.compute_loss, model.layers
 
     def handicapped(x: Any, y: Any) -> tf.Tensor:
-        is_one_hot = len(y.shape) == 2 and y.shape[1] == head.units
-        classes = tf.argmax(y, 1) if is_one_hot else tf.cast(tf.reshape(y, [-1]), tf.int64)
-        is_right = tf.one_hot(classes, head.units)
+        is_right = tf.one_hot(tf.cast(class_numbers(y, head.units), tf.int64), head.units)
         values = inputs = tf.cast(x, tf.float32)
         with tf.GradientTape() as tape:
             tape.watch(inputs)

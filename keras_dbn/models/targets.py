@@ -28,20 +28,14 @@ def accept_either_label_form(model: keras.Model, num_classes: int) -> None:
     A loss of the user's own gets the labels as they are, as do metrics from a later `compile`.
     """
 
-    def is_one_hot(y: Any) -> bool:
-        return len(y.shape) == 2 and y.shape[1] == num_classes
-
-    def as_numbers(y: Any) -> Any:
-        return keras.ops.argmax(y, axis=1) if is_one_hot(y) else keras.ops.reshape(y, [-1])
-
     def convert(y: tf.Tensor, predicted: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         loss = keras.losses.get(tf.nest.flatten(model.loss)[0])
         if not loss.__module__.startswith("keras."):
             return y, predicted
         if "sparse" in getattr(loss, "__name__", type(loss).__name__).lower():
-            return as_numbers(y), predicted
-        if not is_one_hot(y):
-            y = tf.one_hot(tf.cast(as_numbers(y), tf.int32), num_classes)
+            return class_numbers(y, num_classes), predicted
+        if not _is_one_hot(y, num_classes):
+            y = tf.one_hot(tf.cast(class_numbers(y, num_classes), tf.int32), num_classes)
         return y, predicted
 
     # Keras picks the kind of accuracy once, from the first labels that it sees.
@@ -50,13 +44,15 @@ def accept_either_label_form(model: keras.Model, num_classes: int) -> None:
     def compute_metrics(x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         _require_targets(model, y)
         is_ours = model.metrics[0] is tracker
-        return stock(x, as_numbers(y) if is_ours else y, y_pred, sample_weight)
+        return stock(x, class_numbers(y, num_classes) if is_ours else y, y_pred, sample_weight)
 
     def check_labels(y: np.ndarray) -> None:
         """Compiled steps cannot refuse a label, so `kd.fit` asks this first."""
-        if y.size != len(y) and not is_one_hot(y):
+        if _is_one_hot(y, num_classes):
+            return
+        if y.size != len(y):
             found = f"each has the shape {y.shape[1:]}"
-        elif not is_one_hot(y) and not (known := np.isin(y, np.arange(num_classes))).all():
+        elif not (known := np.isin(y, np.arange(num_classes))).all():
             found = f"one is {y[~known].tolist()[0]!r}"
         else:
             return
@@ -67,6 +63,17 @@ def accept_either_label_form(model: keras.Model, num_classes: int) -> None:
 
     _put_before_loss(model, convert)
     vars(model).update(compute_metrics=compute_metrics, check_labels=check_labels)
+
+
+def class_numbers(y: Any, num_classes: int) -> Any:
+    """Returns a vector of class numbers, from such numbers or from one-hot rows."""
+    return (
+        keras.ops.argmax(y, axis=1) if _is_one_hot(y, num_classes) else keras.ops.reshape(y, [-1])
+    )
+
+
+def _is_one_hot(y: Any, num_classes: int) -> bool:
+    return len(y.shape) == 2 and y.shape[1] == num_classes
 
 
 def _require_targets(model: keras.Model, y: Any) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn import noise
-from keras_dbn.compiled import store_of
+from keras_dbn.compiled import compiled_once
 from keras_dbn.encoding import Classes, Encoder, encoder_from_config, targets_from_config
 from keras_dbn.errors import InputError
 from keras_dbn.export import Serving, model_outputs
@@ -62,7 +62,7 @@ class FittedModel:
 
         def kept(inputs: Tensors) -> Tensors:
             served = self._serve(inputs)
-            return {name: served[name] for name in served if not names or name in keep}
+            return {name: served[name] for name in served if not names or name in names}
 
         # The alarm is a constant in the graph.
         return run_traced(self, ("outputs", names, self.alarm), kept, x, rows)
@@ -189,13 +189,8 @@ def run_traced(
     rows: Any = None,
 ) -> dict[str, np.ndarray]:
     """Applies a function of the export's inputs to raw rows. Each `name` is traced once."""
-    graphs = store_of(fitted)
-    if name not in graphs:
-        # TensorFlow warns of retracing if models share a function, but each partial is new.
-        graphs[name] = tf.function(
-            functools.partial(function), [fitted.encoder.input_specs], autograph=False
-        )
-    chunks = map(graphs[name], input_chunks(x, fitted.encoder, rows))
+    graph = compiled_once(fitted, name, function, xla=False, specs=[fitted.encoder.input_specs])
+    chunks = map(graph, input_chunks(x, fitted.encoder, rows))
     return joined([{key: out.numpy() for key, out in chunk.items()} for chunk in chunks])
 
 

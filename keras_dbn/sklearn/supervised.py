@@ -18,6 +18,7 @@ from keras_dbn.pipeline.visible import encode
 from keras_dbn.serving import Tensors
 from keras_dbn.sklearn.arguments import with_arguments
 from keras_dbn.sklearn.estimator import DBNEstimator
+from keras_dbn_settings import ONLY_FOR_CLASSIFIERS
 
 
 class _Supervised(DBNEstimator):
@@ -68,16 +69,7 @@ class DBNClassifier(ClassifierMixin, _Supervised):
         return self._score(accuracy_score, X, y, sample_weight)
 
 
-@with_arguments(
-    without=[
-        "false_alarm_rate",
-        "loss",
-        "label_smoothing",
-        "margin",
-        "output_activation",
-        "spread_labels",
-    ]
-)
+@with_arguments(without=["false_alarm_rate", "loss", *ONLY_FOR_CLASSIFIERS])
 class DBNRegressor(RegressorMixin, _Supervised):
     """Pretrains a stack of RBMs on all rows, and fine-tunes it to predict one or more quantities.
 

@@ -5,12 +5,13 @@ from typing import Any, Self
 from keras_dbn.errors import InputError
 from keras_dbn.sklearn.arguments import with_arguments
 from keras_dbn.sklearn.estimator import DBNEstimator
+from keras_dbn_settings import ONLY_FOR_CLASSIFIERS
 
 _TASKS = ("unsupervised", "autoencode")
 
 
 @with_arguments(
-    without=["labeled_rows", "label_smoothing", "margin", "output_activation", "spread_labels"],
+    without=["labeled_rows", *ONLY_FOR_CLASSIFIERS],
     task=("unsupervised", '"autoencode" also fine-tunes the stack to rebuild its inputs.'),
 )
 class DBNTransformer(DBNEstimator):
