@@ -1,4 +1,4 @@
-"""Messages for a file that is missing, or that its format's library cannot read."""
+"""Messages for a file that is missing, damaged, or that unpacks to too much."""
 
 import contextlib
 import difflib
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from keras_dbn.errors import InputError
 
+MOST_EXPANSION = 200
 _DAMAGE: tuple[type[Exception], ...] = (
     OSError,
     EOFError,
@@ -47,3 +48,17 @@ def existing(source: str | os.PathLike[str]) -> Path:
     close = difflib.get_close_matches(path.name, siblings, n=1)
     remedy = f"Did you mean {path.with_name(close[0])}?" if close else "Check the path."
     raise InputError(f"There is no file or folder {path.absolute()}. {remedy}")
+
+
+def expansion_limit(path: Path, least_mb: int) -> int:
+    """Returns the bytes that a compressed file may unpack to. Any file may reach `least_mb`."""
+    return max(least_mb * 2**20, MOST_EXPANSION * path.stat().st_size)
+
+
+def check_expansion(path: Path, size: int, least_mb: int) -> None:
+    if size > (limit := expansion_limit(path, least_mb)):
+        raise InputError(
+            f"{path} unpacks to at least {size / 2**20:,.0f} MB, and its limit is "
+            f"{limit / 2**20:,.0f} MB: {MOST_EXPANSION} times its size, or {least_mb:,} MB if that "
+            "is more. If you trust the file, unpack it or save it without compression."
+        )
