@@ -45,7 +45,7 @@ def main() -> None:
     for group in parser.parse_args().groups:
         rows = []
         for name, train, test, is_anomaly in groups[group]():
-            fitted = pipeline.fit(pipeline.prepare(train, None, Settings()), train).fitted
+            fitted = pipeline.fit(pipeline.prepare(train, None, Settings())).fitted
             outputs = fitted.outputs(test, keep=["anomaly_score", "is_anomaly"])
             forest = IsolationForest(random_state=0).fit(train.reshape(len(train), -1))
             scores = (outputs["anomaly_score"], -forest.score_samples(test.reshape(len(test), -1)))

@@ -52,7 +52,7 @@ def classifier(x: Any, hidden_units: list[int], folder: Path) -> list[Side | Non
     untrained = DBNClassifier(hidden_units, pretrain_epochs=0, finetune_epochs=0, random_state=0)
     estimator = untrained.fit(x, np.arange(len(x)) % 10)
     network, encoder = estimator.model_, estimator.fitted_.encoder
-    inputs = encoder.inputs(x)
+    inputs = encoder.inputs(encoder.read(x))
     network.export(folder / "keras", verbose=False)
     return [
         served(kd.export_saved_model(estimator, folder), inputs),

@@ -68,7 +68,7 @@ def scores(x: pd.DataFrame, y: np.ndarray, task: str, seed: int) -> list[float]:
     classify = task == "classify"
     kept, held, _ = kd.data.split_rows(x, y, 0.2, stratify=classify, seed=seed)
     problem = pipeline.prepare(x, y, Settings(task=task, seed=seed), rows=kept)
-    answers = [pipeline.fit(problem, x).fitted.predict(x, held)]
+    answers = [pipeline.fit(problem).fitted.predict(x, held)]
     linear = LogisticRegression(max_iter=1000) if classify else Ridge()
     network = (MLPClassifier if classify else MLPRegressor)(random_state=seed)
     for model in (linear, network):

@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from keras_dbn import data
+from keras_dbn.columns.cells import as_written
 from keras_dbn.encoding import Encoder
 from keras_dbn.errors import InputError
 from keras_dbn.export import Export
 from keras_dbn.pipeline.fitted import joined
-from keras_dbn.pipeline.visible import input_chunks
+from keras_dbn.pipeline.visible import input_chunks, unknown_values
 from keras_dbn.runs import tables
 from keras_dbn.runs.reading import read_like
 from keras_dbn.serving import DEFAULT_SIGNATURE
@@ -24,8 +25,8 @@ def run(model: str, source: str, output: Path, reading: dict[str, Any]) -> None:
     if output.exists() and os.path.exists(source) and output.samefile(source):
         raise InputError("--output would replace --input. Choose another file.")
     export, encoder = open_export(model)
-    examples = read_like(source, encoder, data.ReadOptions(**reading))
-    for note in examples.notes:
+    examples = read_like(source, encoder, data.ReadOptions(**reading, keep_empty_rows=True))
+    for note in (*examples.notes, *unknown_values(examples.x, encoder)):
         print(note)
     make_room_for(output)
 
@@ -59,4 +60,7 @@ def _scored(
         numbers = examples.x.select_dtypes("number").reset_index(drop=True)
         texts = kept.select_dtypes(["object", "str"]).columns.intersection(numbers.columns)
         kept[texts] = numbers[texts]
+        for name in kept.columns[kept.dtypes == "object"]:  # A workbook's may be of several types.
+            column = kept[name].mask(kept[name] == "").infer_objects()
+            kept[name] = column.map(as_written, "ignore") if column.dtype == object else column
     return pd.concat([kept, answers], axis=1)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from keras_dbn.runs.comparison import warnings_of
 from keras_dbn.runs.findings import Findings
 
 _MOST_CLASS_LINES = 20
@@ -15,6 +16,7 @@ def summary(findings: Findings, export: Path, run_dir: Path, shown: Sequence[str
     yield ""
     yield from (note for note in findings.notes if note not in shown)
     yield from _figures(findings.metrics)
+    yield from (f"Warning: {warning}" for warning in warnings_of(findings))
     classes = findings.per_class
     if classes is not None and classes["rows"].max() > 2 * classes["rows"].min():
         yield "\nThe classes are imbalanced. The smallest first:"

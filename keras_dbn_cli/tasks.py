@@ -35,7 +35,11 @@ _UNUSED = {
 
 def read_task(values: FlagValues, settings: Settings, reading: dict[str, Any]) -> Task:
     """Reads the data. With no `--task` or `--target`, a ratings file gets a recommender."""
-    options = data.ReadOptions(**reading, categorical_columns=settings.categorical_columns or None)
+    options = data.ReadOptions(
+        **reading,
+        categorical_columns=settings.categorical_columns,
+        numeric_columns=settings.numeric_columns,
+    )
     columns: dict[str, Any] = {name: values[name].value for name in flags.RATING_COLUMNS}
     if settings.task is None and values.target is None:
         is_file = os.path.isfile(values.dataset)

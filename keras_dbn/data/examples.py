@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_dbn.columns import Column
 from keras_dbn.errors import InputError
 
 
@@ -23,6 +24,7 @@ class Examples:
         target_names: The columns that `y` came from, for a table.
         notes: Sentences for the user on what was decided.
         cells: Every column of a table as written, or the `file` of each image.
+        columns: How each column of a table was read, targets included.
     """
 
     name: str
@@ -32,6 +34,7 @@ class Examples:
     target_names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     cells: pd.DataFrame | None = None
+    columns: dict[str, Column] | None = None
 
     def __post_init__(self) -> None:
         if 0 in self.x.shape:

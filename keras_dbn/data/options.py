@@ -24,6 +24,8 @@ class ReadOptions:
         color_mode: `grayscale`, `rgb` or `rgba`.
         categorical_columns: Columns to read as text, by name or position.
         stream_above_mb: An array larger than this stays on disk, as a memory map.
+        numeric_columns: Columns to read as numbers, even if they look like codes.
+        keep_empty_rows: Whether a table's row of empty cells is a row of gaps, as in `predict`.
     """
 
     delimiter: str | None = None
@@ -37,6 +39,8 @@ class ReadOptions:
     color_mode: str | None = None
     categorical_columns: tuple[str | int, ...] | None = None
     stream_above_mb: float = 1024
+    numeric_columns: tuple[str | int, ...] | None = None
+    keep_empty_rows: bool = False
 
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", r"\t"):

@@ -11,13 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from keras_dbn.columns import Column, Hints, read_columns
+from keras_dbn.columns.cells import WHOLE_NUMBER, Cells, matches
+from keras_dbn.columns.names import find_column, loose_name
 from keras_dbn.data.damage import existing, reading
 from keras_dbn.data.options import ReadOptions
-from keras_dbn.data.tables.cells import Cells, find_column, is_blank, loose_name, matches
 from keras_dbn.data.tables.grid import Grid, read_grid
-from keras_dbn.data.tables.kinds import convert
-from keras_dbn.data.tables.parquet import as_cells, read_parquet
-from keras_dbn.data.tables.table import PARQUET, table_name
+from keras_dbn.data.tables.table import table_name
 from keras_dbn.errors import InputError
 
 _UNIX_TIME = r"\d{9,10}"
@@ -74,11 +74,9 @@ def read_ratings(
     path = existing(path)
     given = {"user": user_column, "item": item_column, "rating": rating_column}
     asked = {role: key for role, key in given.items() if key is not None}
-    frame, order, notes = _read(path, asked, options)
+    frame, notes = _read(path, asked, options)
     # Arrow would keep the memory of the file's text, which is far larger than the frame.
     pa.default_memory_pool().release_unused()
-    if order is not None:
-        frame = frame.take(order)
     if "rating" in frame and (unrated := frame["rating"].isna()).any():
         if unrated.all():
             raise InputError(
@@ -95,53 +93,65 @@ def read_ratings(
 def read_titles(path: str | os.PathLike[str]) -> dict[str, str]:
     """Returns the title of each id: the columns with such names, or else the first two."""
     path = existing(path)
-    grid = _grid(path, ReadOptions(), ["title"])
-    if len(grid.columns) < 2:
+    cells = _grid(path, ReadOptions(), ["title"]).cells
+    if cells.shape[1] < 2:
         raise InputError(f"--items needs a column of ids and one of titles, but {path} has one.")
-    ids = _named(grid.columns, (*_USUAL_NAMES["item"][:3], "id")) or grid.columns[0]
-    others = [column for column in grid.columns if column is not ids]
-    titles = _named(others, ("title", "movietitle", "name")) or others[0]
-    keys, values = (column.distinct.take(column.codes).to_pylist() for column in (ids, titles))
-    return {key: title for key, title in zip(keys, values, strict=True) if key and title}
+    ids = _named(list(cells), (*_USUAL_NAMES["item"][:3], "id")) or cells.columns[0]
+    others = list(cells.columns.drop(ids))
+    titles = Cells(cells[_named(others, ("title", "movietitle", "name")) or others[0]])
+    pairs = zip(
+        _ids(Cells(cells[ids])), titles.distinct.take(titles.codes).to_pylist(), strict=True
+    )
+    return {key: title for key, title in pairs if key and title}
 
 
 def _read(
     path: Path, asked: dict[str, str | int], options: ReadOptions
-) -> tuple[pd.DataFrame, np.ndarray | None, list[str]]:
-    """Returns the rows as they stand in the file, their order in time, and notes."""
+) -> tuple[pd.DataFrame, list[str]]:
+    """Returns the rows, oldest first, and notes."""
     grid = _grid(path, options, [str(key) for key in asked.values() if not str(key).isdigit()])
-    roles = _roles(grid, asked, path)
-    notes = [*grid.notes, _describe(roles)]
-    order = _time_order(roles["time"], grid.delimiter, options) if "time" in roles else None
-    if order is not None:
-        notes.append(f"Ordered the rows by {roles['time'].name!r}.")
-    columns = {role: _ids(roles[role]) for role in ("user", "item")}
-    if column := roles.get("rating"):
-        found, remarks = convert([column], {column.name: "number"}, grid.delimiter, options)
-        columns["rating"] = found[column.name].astype(np.float64, copy=False)
-        notes += remarks
-    return pd.DataFrame(columns, copy=False), order, notes
+    roles, hints = (
+        _roles(grid, asked, path),
+        Hints(options.decimal, options.day_first, grid.delimiter),
+    )
+    note = f"Users are in {roles['user']!r} and items in {roles['item']!r}"
+    frame = pd.DataFrame()
+    for role in ("user", "item"):
+        cells = Cells(grid.cells[roles[role]])
+        cells.refuse(matches(cells.distinct, ""), "is not an id. Fill the cell, or delete the row.")
+        frame[role] = _ids(cells)
+    if name := roles.get("rating"):
+        table = read_columns(grid.cells[[name]], {name: Column("number")}, hints)
+        frame["rating"] = table.values[name].astype(np.float64)
+        notes = [*grid.notes, f"{note}, with ratings in {name!r}.", *table.notes]
+    else:
+        note += ". Each row counts as an interaction; --rating_column names any ratings."
+        notes = [*grid.notes, note]
+    if (name := roles.get("time")) and (times := _times(grid.cells[name], hints)) is not None:
+        frame = frame.take(np.argsort(times, kind="stable"))
+        notes.append(f"Ordered the rows by {name!r}.")
+    return frame, notes
 
 
 def _grid(path: Path, options: ReadOptions, known: list[str]) -> Grid:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the path of a file in it.")
-    if path.suffix.lower() in PARQUET:
-        columns = [as_cells(column, path) for _, column in read_parquet(path).items()]
-        return Grid(columns, True, None, [])
+    if path.is_dir() or path.suffix.lower() in (".npy", ".npz", ".mat"):
+        raise InputError(
+            f"Ratings are read from a table with a row for each user and item, but {path} is "
+            + ("a folder. Give a file in it." if path.is_dir() else "an array. Save it as CSV.")
+        )
     return read_grid(path, options, known)
 
 
-def _named(columns: Sequence[Cells], names: Sequence[str]) -> Cells | None:
-    by_name = {loose_name(column.name): column for column in columns}
+def _named(columns: Sequence[str], names: Sequence[str]) -> str | None:
+    by_name = {loose_name(column): column for column in columns}
     return next((by_name[name] for name in names if name in by_name), None)
 
 
-def _roles(grid: Grid, asked: dict[str, str | int], path: Path) -> dict[str, Cells]:
+def _roles(grid: Grid, asked: dict[str, str | int], path: Path) -> dict[str, str]:
     """Returns the columns of the user and the item, and of any rating and time."""
-    columns = grid.columns
+    columns = list(grid.cells)
     usual = {role: _named(columns, names) for role, names in _USUAL_NAMES.items()}
-    has_times = matches(columns[-1].rows(0, 100).distinct, _UNIX_TIME).all()
+    has_times = matches(Cells(grid.cells.iloc[:100, -1]).distinct, _UNIX_TIME).all()
     if not grid.has_header and len(columns) == 4 and has_times:
         usual = dict(zip(_USUAL_NAMES, columns, strict=True))
     elif len(columns) == 2 and not (asked or usual["user"] or usual["item"]):
@@ -149,10 +159,7 @@ def _roles(grid: Grid, asked: dict[str, str | int], path: Path) -> dict[str, Cel
     if asked.keys() & {"user", "item"}:
         usual.pop("rating", None)
 
-    roles = {
-        role: grid.by_name[find_column(list(grid.by_name), key, f"{role}_column", path)]
-        for role, key in asked.items()
-    }
+    roles = {role: find_column(columns, key, f"{role}_column") for role, key in asked.items()}
     if len(set(roles.values())) < len(roles):
         raise InputError("--user_column, --item_column and --rating_column must all differ.")
     for role, column in usual.items():
@@ -160,31 +167,22 @@ def _roles(grid: Grid, asked: dict[str, str | int], path: Path) -> dict[str, Cel
             roles.setdefault(role, column)
     if not {"user", "item"} <= roles.keys():
         raise InputError(
-            f"{path} has the columns {', '.join(list(grid.by_name)[:30])}. Say which are the "
-            "users, the items and any ratings, by name or by position from 0, with "
-            "--user_column, --item_column and --rating_column."
+            f"{path} has the columns {', '.join(columns[:30])}. Say which are the users, the "
+            "items and any ratings, by name or by position from 0, with --user_column, "
+            "--item_column and --rating_column."
         )
     return roles
 
 
-def _describe(roles: dict[str, Cells]) -> str:
-    note = f"Users are in {roles['user'].name!r} and items in {roles['item'].name!r}"
-    if "rating" in roles:
-        return f"{note}, with ratings in {roles['rating'].name!r}."
-    return f"{note}. Each row counts as an interaction; --rating_column names any ratings."
+def _ids(cells: Cells) -> pd.Categorical:
+    ids = pc.replace_substring_regex(cells.distinct, WHOLE_NUMBER, r"\1").dictionary_encode()
+    codes = ids.indices.to_numpy()[cells.codes]
+    return pd.Categorical.from_codes(codes, pd.Index(ids.dictionary, dtype="str"))
 
 
-def _ids(column: Cells) -> pd.Categorical:
-    if (blank := is_blank(column.distinct)).any():
-        raise column.refusal(blank, "is not an id. Fill the cell, or delete the row.")
-    return pd.Categorical.from_codes(column.codes, pd.Index(column.distinct, dtype="str"))
-
-
-def _time_order(column: Cells, delimiter: str | None, options: ReadOptions) -> np.ndarray | None:
-    """Returns the rows from oldest to newest; None if the column does not hold times."""
-    if pc.all(pc.match_substring_regex(column.written, r"^\d{1,18}$")).as_py():
+def _times(column: pd.Series, hints: Hints) -> np.ndarray | None:
+    if column.dtype == "str" and column.str.fullmatch(r"\d{1,18}").all():
         # Millions of distinct Unix times would take the general path several times the memory.
-        times = column.written.cast(pa.int64()).to_numpy()
-    else:
-        times = convert([column], {}, delimiter, options)[0][column.name]
-    return np.argsort(times, kind="stable") if times.dtype.kind in "ifM" else None
+        return pa.array(column).cast(pa.int64()).to_numpy()
+    times = read_columns(column.to_frame(), {}, hints).values.iloc[:, 0]
+    return times.to_numpy() if times.dtype.kind in "ifM" else None

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from keras_dbn.columns import Column
 from keras_dbn.data.catalogue import read_digits, read_tfds
 from keras_dbn.data.damage import existing
 from keras_dbn.data.examples import Examples
@@ -17,7 +18,7 @@ from keras_dbn.errors import InputError
 _TFDS_NAME = re.compile(r"[A-Za-z]\w*(/([\w=,-]|\.\d)+)?(:\d+\.[\d*]+\.[\d*]+)?")
 _ARRAY_READERS = {".npy": read_npy, ".npz": read_npz}
 _REMEDIES = {
-    (".xls", ".xlsb", ".ods", ".numbers"): "Save it as .xlsx or CSV.",
+    (".xlsb", ".ods", ".numbers"): "Save it as .xlsx or CSV.",
     (".json", ".jsonl", ".xml", ".arff", ".feather"): "Save it as CSV or Parquet.",
     (".pkl", ".pickle", ".joblib"): "A pickle can run code. Save the data as .npz or Parquet.",
     (".zip", ".tar", ".tgz"): "Unpack it first.",
@@ -30,7 +31,7 @@ def load(
     *,
     target: str | int | Sequence[str | int] | None = None,
     options: ReadOptions = ReadOptions(),  # noqa: B008
-    like: Mapping[str, str] | None = None,
+    like: Mapping[str, Column | str] | None = None,
 ) -> Examples:
     """Reads `digits`, a TFDS name, a folder of IDX files or images, `.npz`, `.npy` or a table.
 
@@ -39,9 +40,8 @@ def load(
     Args:
         target: A table's label column or columns, by name or by position from 0 (-1 is the
             last). A name wins over a position.
-        like: For a test or prediction table, the training file's columns in order, each with
-            its kind: `number`, `text` or `date`. They are read as that kind, and other columns
-            but the targets as text. Absent columns are the caller's to report.
+        like: For a test or prediction table, the training file's `columns`, or only the kind of
+            each: `number`, `text` or `date`. Other columns but the targets stay as written.
     """
     if target is None:
         target = ()

@@ -1,11 +1,14 @@
-"""Holds rows out, without leaking later dates or a group's other rows into training."""
+"""Holds rows out, without leaking later dates, copies or a group's other rows into training."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy.sparse.csgraph
 
-from keras_dbn.encoding import is_labelled
+from keras_dbn.columns import is_labelled
+from keras_dbn.data.copies import first_copies
+from keras_dbn.data.order import time_order
 from keras_dbn.errors import InputError
 
 
@@ -31,7 +34,7 @@ def split_rows(
     """Holds out about `fraction` of the labelled rows, and at least one unless it is 0.
 
     Unlabelled rows are never held. Those of a held group are not kept either, so a group never
-    lies on both sides.
+    lies on both sides. Nor do copies of a row that chance cannot explain.
 
     Args:
         how: `ordered` holds the latest rows if `x` is a table sorted by a date, else the last
@@ -47,7 +50,8 @@ def split_rows(
     if fraction == 0:
         return Split(rows, rows[:0], "No rows are held out.")
     labelled = rows if y is None else rows[is_labelled(y[rows])]
-    group_of = _group_numbers(groups, x.shape[0])
+    copy_of = first_copies(x)
+    group_of = _group_numbers(groups, copy_of)
     stratify = stratify and y is not None
     classes = _class_numbers(y[labelled]) if stratify and y is not None else labelled * 0
 
@@ -57,10 +61,11 @@ def split_rows(
     by_unit = per_row.sort_values(["class_size", "stratum"], kind="stable").groupby("unit")
     units = by_unit[["stratum", "class_size"]].first().assign(size=by_unit.size())
     if len(units) < 2 or units["class_size"].max() < 2:
-        raise _too_few(len(labelled), len(units), groups is not None)
+        raise _too_few(len(labelled), len(units))
 
     chosen, method = None, ""
-    column, times = _date_order(x) if how != "random" else (None, None)
+    names, times = time_order(x) if how != "random" else ([], None)
+    column = ", ".join(names)
     if times is not None:
         starts = pd.Series(times[labelled]).groupby(group_of[labelled]).min()
         chosen = _latest(units.assign(time=starts), fraction, near=how == "auto")
@@ -78,6 +83,8 @@ def split_rows(
     kept = rows[~np.isin(group_of[rows], chosen)]
     note = f"Held out {len(held):,} of {len(rows):,} rows, {method}"
     note += "." if groups is None else ", keeping each group whole."
+    if copies := np.count_nonzero(copy_of[rows] != rows):
+        note += f" Copies of a row stay on its side ({copies:,} in all)."
     if unused := len(rows) - len(kept) - len(held):
         note += f" The held groups' {unused:,} unlabelled rows are not used."
     return Split(kept, held, note)
@@ -93,40 +100,30 @@ def _check(x: Any, y: np.ndarray | None, fraction: float, how: str, groups: Any)
             raise InputError(f"There are {x.shape[0]:,} rows but {len(values):,} {name}.")
 
 
-def _too_few(num_rows: int, num_units: int, grouped: bool) -> InputError:
+def _too_few(num_rows: int, num_units: int) -> InputError:
     if num_rows < 2:
         cause = f"that needs two labelled rows or more, and there are {num_rows}. Add rows"
-    elif grouped and num_units < 2:
+    elif num_units < 2:
         cause = "they are all in one group. Choose another --group_column"
     else:
         cause = "every class has only one row. Check --target, or give --task=regress"
     return InputError(f"No rows can be held out: {cause}.")
 
 
-def _group_numbers(groups: Any, num_rows: int) -> np.ndarray:
-    own = np.arange(num_rows)
+def _group_numbers(groups: Any, copy_of: np.ndarray) -> np.ndarray:
+    """Numbers the groups in order of appearance. Two that share a copied row are one."""
     if groups is None:
-        return own
-    numbers, _ = pd.factorize(pd.Series(groups))
-    return np.where(numbers < 0, num_rows + own, numbers)
+        return copy_of
+    own = np.arange(len(copy_of))
+    first = pd.Series(own).groupby(np.asarray(groups)).transform("first").fillna(pd.Series(own))
+    links = (np.tile(own, 2), np.concatenate([first.to_numpy(int), copy_of]))
+    graph = scipy.sparse.coo_array((np.ones(2 * len(own)), links), shape=(len(own), len(own)))
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def _class_numbers(y: np.ndarray) -> np.ndarray:
     frame = pd.DataFrame(y)
     return frame.groupby(list(frame.columns), sort=False).ngroup().to_numpy()
-
-
-def _date_order(x: Any) -> tuple[str | None, np.ndarray | None]:
-    """Returns the most detailed date column that `x` is sorted by, and each row's rank in it."""
-    if not isinstance(x, pd.DataFrame):
-        return None, None
-    ranks = {}
-    for name, column in x.items():
-        if column.dtype.kind == "M" and column.notna().mean() >= 0.5 and column.nunique() > 1:
-            dates = column.ffill().bfill()
-            if dates.is_monotonic_increasing or dates.is_monotonic_decreasing:
-                ranks[str(name)] = pd.factorize(dates, sort=True)[0]
-    return max(ranks.items(), key=lambda item: item[1].max(), default=(None, None))
 
 
 def _latest(units: pd.DataFrame, fraction: float, *, near: bool) -> np.ndarray | None:

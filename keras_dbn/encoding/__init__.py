@@ -4,7 +4,6 @@ from keras_dbn.encoding.classes import Classes
 from keras_dbn.encoding.encoder import Encoder
 from keras_dbn.encoding.fitting import encoder_from_config, fit_encoder
 from keras_dbn.encoding.quantities import Quantities
-from keras_dbn.encoding.target_values import is_labelled
 from keras_dbn.encoding.tasks import infer_task, targets_from_config
 
 __all__ = [
@@ -14,6 +13,5 @@ __all__ = [
     "encoder_from_config",
     "fit_encoder",
     "infer_task",
-    "is_labelled",
     "targets_from_config",
 ]

@@ -1,14 +1,15 @@
 """A column of categories as a one-hot group, or as one Bernoulli unit if there are two."""
 
 import dataclasses
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from keras_dbn.encoding import cells
+from keras_dbn.columns.cells import PADDING, WHOLE_NUMBER, as_text
 from keras_dbn.encoding.encoder import Units
 from keras_dbn.errors import InputError
 from keras_dbn.text import plain
@@ -17,28 +18,40 @@ from keras_dbn.unit_types import Bernoulli, Categorical
 MOST_DISTINCT_VALUES = 10_000
 MOST_CATEGORIES = 500
 POOL_NAME = "(other)"
+_FEWEST_NAMED_ROWS = 5  # Or a twentieth of the rows. A rarer name may be a person's.
+_HASHES = 2**48  # JSON holds these exactly, and a column's number fits beside one in an int64.
+_TRUTH_VALUES = [("true", "1", "yes"), ("false", "0", "no")]
+# Spaces, leading zeros, a comma that cannot separate thousands, and trailing zeros.
+_LOOSENING = (
+    (r"[\s\x{a0}]+", " "),
+    (r"^0+([0-9]+)$", r"\1"),
+    (r"^(-?[0-9]+),([0-9]{1,2}|[0-9]{4,})$", r"\1.\2"),
+    (r"^(-?[0-9]+)(?:(\.[0-9]*[1-9])0+|\.0+)$", r"\1\2"),
+)
 
 
 @dataclasses.dataclass
 class Categories:
-    """The categories of one column. A value never seen is encoded as a gap.
+    """The categories of one column. A value that means none of them is encoded as a gap.
 
     Attributes:
-        values: The categories that have a unit of their own, as the user wrote them.
-        spellings: The text that stands for each of them, then for each rare value. The rare
-            ones share the last unit.
+        names: What each position stands for. Rare categories share the last one, unnamed.
+        hashes: Of each known spelling, so that an export holds no rare value as text.
+        positions: The position that each of those means.
     """
 
-    values: list[Any]
-    spellings: list[str]
+    names: list[Any]
+    hashes: list[int]
+    positions: list[int]
 
     @classmethod
     def fit(cls, column: pd.Series, may_be_id: bool) -> Self | None:
         """Returns None for an id: a column with nine tenths of its rows in rare values."""
-        spelled, codes = (part.numpy() for part in _spelled(cells.as_text(column)))
+        spelled, codes = (part.numpy() for part in _spelled(as_text(column)))
         spellings, merged = np.unique(spelled, return_inverse=True)
         _, first, sizes = np.unique(merged[codes], return_index=True, return_counts=True)
-        found = np.flatnonzero(spellings != b"")
+        # One word among blanks, as in a ticked box, is a choice between two.
+        found = np.flatnonzero((spellings != b"") | (len(spellings) == 2))
         rows = sizes[found].sum()
         is_common = sizes >= np.clip(rows // 500, 2, 10)
         if sizes[found][is_common[found]].sum() < rows / 10:
@@ -50,23 +63,36 @@ class Categories:
                 f"Column {column.name!r} has {len(found):,} distinct values, and the limit is "
                 f"{MOST_DISTINCT_VALUES:,}. Group them, or leave it out with --ignore_columns."
             )
-        values = [plain(value) for value in column.array[first]]
         if pd.api.types.is_numeric_dtype(column):
-            found = np.array(sorted(found, key=values.__getitem__))
+            found = found[np.argsort(column.to_numpy()[first[found]])]
         is_common[found[np.argsort(-sizes[found], kind="stable")[MOST_CATEGORIES:]]] = False
         is_common |= (~is_common[found]).sum() == 1
         common, rare = found[is_common[found]], found[~is_common[found]]
-        return cls(
-            [values[at] for at in common], [spellings[at].decode() for at in (*common, *rare)]
-        )
+        is_named = sizes >= np.clip(rows / 20, 2, _FEWEST_NAMED_ROWS)
+        values = column.astype(object).fillna("").array[first]
+        names = [plain(values[at]) if is_named[at] else POOL_NAME for at in common]
+        return cls.spelled(names, [spellings[at].decode() for at in (*common, *rare)], loosely=True)
 
-    @property
-    def has_pool(self) -> bool:
-        return len(self.spellings) > len(self.values)
+    @classmethod
+    def spelled(cls, names: list[Any], spellings: list[str], *, loosely: bool) -> Self:
+        """`spellings` has one for each name, and then those of the rare categories."""
+        variants = [
+            (unicodedata.normalize(form, spelling), min(rank, len(names)))
+            for rank, spelling in enumerate(spellings)
+            for form in ("NFC", "NFD")
+        ]
+        position_of = _unambiguous(variants, loosely=False)
+        if loosely:
+            for words in _TRUTH_VALUES:
+                meant = [position for text, position in variants if text.lower() in words]
+                variants += [(word, position) for word in words for position in meant]
+            position_of |= _unambiguous(variants, loosely=True)
+        pool = [POOL_NAME] * (len(spellings) > len(names))
+        return cls(names + pool, list(position_of), list(position_of.values()))
 
     @property
     def count(self) -> int:
-        return len(self.values) + self.has_pool
+        return len(self.names)
 
     @property
     def width(self) -> int:
@@ -81,10 +107,6 @@ class Categories:
         position = tf.argmax(visible, axis=1) if self.count > 2 else total > 0.5
         return tf.where(tf.math.is_nan(total), np.float64("nan"), tf.cast(position, tf.float64))
 
-    def names(self) -> list[Any]:
-        """Returns what each position that `decode` gives stands for."""
-        return self.values + [POOL_NAME] * self.has_pool
-
 
 class CategoryColumns:
     """Encodes text columns together, with the same few ops however many columns there are.
@@ -93,18 +115,14 @@ class CategoryColumns:
     """
 
     def __init__(self, columns: Sequence[Categories]) -> None:
-        words: dict[str, int] = {}
-        position_of = {
-            words.setdefault(spelling, len(words)) * len(columns) + at: min(rank, column.count - 1)
-            for at, column in enumerate(columns)
-            for rank, spelling in enumerate(column.spellings)
-        }
-        self._words = np.array(list(words), object)
-        # Each pair of a word and its column is one integer. The last is above all others.
-        pairs = sorted(position_of)
-        self._pairs = np.array([*pairs, np.iinfo(np.int64).max])
-        self._positions = np.array([*map(position_of.get, pairs), np.nan], np.float32)
         self._columns = np.arange(len(columns))
+        # Each pair of a hash and its column is one integer. The last is above all others.
+        pairs = np.concatenate(
+            [np.array(column.hashes) * len(columns) + at for at, column in enumerate(columns)]
+        )
+        positions = np.concatenate([column.positions for column in columns])[pairs.argsort()]
+        self._pairs = np.append(np.sort(pairs), np.iinfo(np.int64).max)
+        self._positions = np.append(positions, np.nan).astype(np.float32)
         self._column_of_unit = np.repeat(self._columns, [column.width for column in columns])
         self._position_of_unit = np.concatenate(
             [np.arange(column.count - column.width, column.count) for column in columns]
@@ -115,26 +133,19 @@ class CategoryColumns:
         is_on = tf.cast(positions == self._position_of_unit[:, None], tf.float32)
         return tf.transpose(tf.where(tf.math.is_nan(positions), positions, is_on))
 
-    def novelty(self, text: tf.Tensor) -> tf.Tensor:
+    def are_unknown(self, text: tf.Tensor) -> tf.Tensor:
         spelled, codes = _spelled(text)
-        is_unseen = tf.math.is_nan(self._find(spelled, codes)) & tf.gather(spelled != "", codes)
-        return tf.reduce_sum(tf.cast(is_unseen, tf.float32), axis=0)
+        return tf.math.is_nan(self._find(spelled, codes)) & tf.gather(spelled != "", codes)
 
     def _find(self, spelled: tf.Tensor, codes: tf.Tensor) -> tf.Tensor:
         """Returns each cell's position among its column's categories, or NaN."""
-        # `unique` numbers strings by first appearance: a look-up with no table to initialise.
-        _, words = tf.unique(tf.concat([self._words, spelled], axis=0), tf.int64)
-        words = tf.gather(words[len(self._words) :], codes)
-        pairs = words * len(self._columns) + self._columns[:, None]
+        hashes = tf.stack([_hashed(spelled, loosely) for loosely in (False, True)])
+        pairs = tf.gather(hashes, codes, axis=1) * len(self._columns) + self._columns[:, None]
         nearest = tf.searchsorted(self._pairs, tf.reshape(pairs, [-1]))
-        nearest = tf.reshape(nearest, tf.shape(codes))
+        nearest = tf.reshape(nearest, tf.shape(pairs))
         is_known = tf.gather(self._pairs, nearest) == pairs
-        return tf.where(is_known, tf.gather(self._positions, nearest), np.nan)
-
-
-def is_blank(text: np.ndarray) -> np.ndarray:
-    """Returns which of the distinct strings are gaps."""
-    return (tf.strings.strip(list(set(text))) == "").numpy()
+        exact, loose = tf.unstack(tf.where(is_known, tf.gather(self._positions, nearest), np.nan))
+        return tf.where(tf.math.is_nan(exact), loose, exact)
 
 
 def _spelled(text: Any) -> tuple[tf.Tensor, tf.Tensor]:
@@ -144,7 +155,24 @@ def _spelled(text: Any) -> tuple[tf.Tensor, tf.Tensor]:
     """
     text = tf.convert_to_tensor(text, tf.string)
     distinct, codes = tf.unique(tf.reshape(text, [-1]))
-    spelled = tf.strings.regex_replace(tf.strings.strip(distinct), r"^(-?[0-9]+)\.0+$", r"\1")
+    spelled = tf.strings.regex_replace(distinct, f"^[{PADDING}]+|[{PADDING}]+$", "")
+    spelled = tf.strings.regex_replace(spelled, WHOLE_NUMBER, r"\1")
     is_truth_value = tf.strings.regex_full_match(spelled, "(?i)true|false")
     spelled = tf.where(is_truth_value, tf.strings.lower(spelled), spelled)
     return spelled, tf.reshape(codes, tf.shape(text))
+
+
+def _hashed(spelled: Any, loosely: bool) -> tf.Tensor:
+    if loosely:
+        for pattern, replacement in _LOOSENING:
+            spelled = tf.strings.regex_replace(spelled, pattern, replacement)
+        # No exact spelling starts with a space.
+        spelled = " " + tf.strings.lower(spelled, "utf-8")
+    return tf.strings.to_hash_bucket_fast(spelled, _HASHES)
+
+
+def _unambiguous(variants: Iterable[tuple[str, int]], *, loosely: bool) -> dict[int, int]:
+    """Returns the position for each hash that can mean only one."""
+    texts, positions = zip(*variants, strict=True)
+    pairs = pd.Series(positions, _hashed(tf.constant(texts), loosely).numpy()).groupby(level=0)
+    return pairs.first()[pairs.nunique() == 1].to_dict()

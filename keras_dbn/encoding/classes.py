@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from keras_dbn.encoding.target_values import as_targets, is_labelled, is_one_hot, labelled_targets
+from keras_dbn.columns.labels import as_targets, is_labelled, is_one_hot, labelled_targets
 from keras_dbn.errors import InputError
 from keras_dbn.text import plain, text_of
 

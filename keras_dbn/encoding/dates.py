@@ -5,6 +5,7 @@ import math
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
 ISO_DATE = (
@@ -60,8 +61,14 @@ class Calendar:
         return tf.gather(distinct, codes)
 
 
+def as_iso(column: pd.Series) -> np.ndarray:
+    """Returns times as the strings that the graph takes, with "" for gaps."""
+    times, codes = np.unique(column.to_numpy(), return_inverse=True)
+    return np.where(np.isnat(times), "", np.datetime_as_string(times, "s")).astype(object)[codes]
+
+
 def _fields(dates: tf.Tensor) -> list[tf.Tensor]:
-    """Returns columns of year to second as they are written; a time zone is ignored."""
+    """Returns columns of year to second as they are written; a time means its local clock."""
     wrong = tf.where(tf.strings.regex_full_match(dates, ISO_DATE), "", dates)
     message = "Expected a date such as 2024-01-31 or 2024-01-31T08:30:00, but got"
     # `tf.debugging.Assert` puts this op behind a branch, which costs more than the op.

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
+from keras_dbn.formats import FORMAT
 from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed, UnitType
 
 # Narrow scales model a table's columns better, but among many units the chains stop mixing.
@@ -24,8 +25,8 @@ Units = list[tuple[type[UnitType], int]]
 class Encoder(abc.ABC):
     """Turns raw data into visible units and back. `fit_encoder` makes one.
 
-    `inputs` and `to_frame` run on the host. `encode`, `decode` and `novelty` are TensorFlow ops
-    with no state, so the export holds the very code that training ran.
+    `read`, `inputs` and `to_frame` run on the host. `encode`, `decode` and `novelty` are TensorFlow
+    ops with no state, so the export holds the very code that training ran.
 
     Attributes:
         notes: What was chosen, and the flags that override it.
@@ -48,10 +49,9 @@ class Encoder(abc.ABC):
         """The number of visible units."""
         return sum(width for _, width in self._units())
 
-    @property
-    def column_kinds(self) -> dict[str, str] | None:
-        """For a table, whether each column that is read is a "number", "text" or a "date"."""
-        return None
+    def read(self, x: Any) -> Any:
+        """Returns what a user's rows mean, by training's decisions. An array means itself."""
+        return x
 
     def unit_type(self) -> UnitType:
         """Returns a new visible unit type for what `encode` gives."""
@@ -72,7 +72,8 @@ class Encoder(abc.ABC):
 
     def get_config(self) -> dict[str, Any]:
         """Returns JSON values from which `encoder_from_config` makes an equal encoder."""
-        return {"class_name": type(self).__name__, "config": dataclasses.asdict(self)}
+        config = dataclasses.asdict(self)
+        return {"format": FORMAT, "class_name": type(self).__name__, "config": config}
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
@@ -90,7 +91,7 @@ class Encoder(abc.ABC):
 
     @abc.abstractmethod
     def inputs(self, x: Any) -> dict[str, np.ndarray]:
-        """Checks raw rows and converts them to `input_specs`."""
+        """Checks rows that have been read, and converts them to `input_specs`."""
 
     @abc.abstractmethod
     def encode(self, inputs: Inputs) -> tf.Tensor:

@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
 
+from keras_dbn.columns.names import column_notes
 from keras_dbn.encoding.encoder import Units
-from keras_dbn.encoding.notes import column_notes
 from keras_dbn.unit_types import Bernoulli, Gaussian
 
 LINEAR_RANGE = 6.0
@@ -20,10 +20,14 @@ SMALLEST_SCALE = 1e-300
 """TensorFlow flushes subnormal numbers to zero, so a scale must not be one."""
 
 
+def clip(values: tf.Tensor, low: Any, high: Any) -> tf.Tensor:
+    """Clips and keeps NaN, which minimum and maximum need not do on every device."""
+    low, high = tf.constant(low, values.dtype), tf.constant(high, values.dtype)
+    return tf.where(values < low, low, tf.where(values > high, high, values))
+
+
 def clip_to_unit_range(values: tf.Tensor) -> tf.Tensor:
-    """Clips to [0, 1] and keeps NaN, which minimum and maximum need not do on every device."""
-    zero, one = tf.constant(0, values.dtype), tf.constant(1, values.dtype)
-    return tf.where(values < zero, zero, tf.where(values > one, one, values))
+    return clip(values, 0, 1)
 
 
 def range_novelty(scaled: tf.Tensor, two_valued: bool) -> tf.Tensor:
@@ -117,19 +121,15 @@ class Numbers:
             return [names[position] for position in positions if position < len(names)]
 
         return column_notes(
-            (
-                "Columns standardised for Gaussian units: {}. "
-                "--visible_units=bernoulli scales them to [0, 1].",
-                named(self.standardised.positions),
-            ),
-            ("Columns scaled to [0, 1] for Bernoulli units: {}.", named(self.ranged.positions)),
-            (
-                "Columns with two values, as Bernoulli units: {}. "
-                "--visible_units=gaussian standardises them.",
-                named(self.two_valued.positions),
-            ),
-            ("Constant columns, left out: {}.", named(self.constant.positions)),
-            ("Empty columns, left out: {}.", named(self.empty)),
+            {
+                "Columns standardised for Gaussian units: {}. --visible_units=bernoulli scales "
+                "them to [0, 1].": named(self.standardised.positions),
+                "Columns scaled to [0, 1] for Bernoulli units: {}.": named(self.ranged.positions),
+                "Columns with two values, as Bernoulli units: {}. --visible_units=gaussian "
+                "standardises them.": named(self.two_valued.positions),
+                "Constant columns, left out: {}.": named(self.constant.positions),
+                "Empty columns, left out: {}.": named(self.empty),
+            }
         )
 
     def encode(self, matrix: tf.Tensor) -> tf.Tensor:
@@ -137,8 +137,8 @@ class Numbers:
         clips = [_soft_clip, clip_to_unit_range, clip_to_unit_range]
         scalings = [self.standardised, self.ranged, self.two_valued]
         parts = [
-            tf.cast(clip(scaling.apply(matrix)), tf.float32)
-            for clip, scaling in zip(clips, scalings, strict=True)
+            tf.cast(clipped(scaling.apply(matrix)), tf.float32)
+            for clipped, scaling in zip(clips, scalings, strict=True)
             if scaling.positions
         ]
         return tf.concat(parts or [tf.cast(matrix[:, :0], tf.float32)], axis=1)

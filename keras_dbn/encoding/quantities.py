@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from keras_dbn.encoding.cells import as_numbers
+from keras_dbn.columns import Column, read_columns
+from keras_dbn.columns.labels import as_targets, labelled_targets
 from keras_dbn.encoding.numbers import mean_and_spread
-from keras_dbn.encoding.target_values import as_targets, labelled_targets
 from keras_dbn.errors import InputError
 
 
@@ -23,7 +23,7 @@ class Quantities:
     @classmethod
     def fit(cls, y: Any) -> Self:
         """Learns from the labelled rows."""
-        moments = [mean_and_spread(column) for column in _matrix(labelled_targets(y)).T]
+        moments = [mean_and_spread(column) for column in as_quantities(labelled_targets(y)).T]
         return cls([mean for mean, _ in moments], [spread for _, spread in moments])
 
     @property
@@ -32,7 +32,7 @@ class Quantities:
 
     def encode(self, y: Any) -> np.ndarray:
         """Returns float32 of shape (rows, count), with NaN for gaps."""
-        matrix = _matrix(as_targets(y))
+        matrix = as_quantities(as_targets(y))
         if matrix.shape[1] != self.count:
             raise InputError(
                 f"The model has {self.count} target(s), but these have {matrix.shape[1]}. "
@@ -55,9 +55,10 @@ class Quantities:
         return cls(**fields)
 
 
-def _matrix(targets: np.ndarray) -> np.ndarray:
-    columns = [targets] if targets.ndim == 1 else targets.T
+def as_quantities(targets: np.ndarray) -> np.ndarray:
+    """Returns a float64 column for each target."""
+    cells = pd.DataFrame(targets).infer_objects().add_prefix("target ")
     try:
-        return np.stack([as_numbers(pd.Series(column, name="target")) for column in columns], 1)
+        return read_columns(cells, dict.fromkeys(cells, Column("number"))).values.to_numpy(float)
     except InputError as error:
         raise InputError(f"{error} If the targets are classes, use --task=classify.") from error

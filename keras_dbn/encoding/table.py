@@ -1,31 +1,29 @@
 """The encoder for tables."""
 
-import collections
 import dataclasses
 import functools
-from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from keras_dbn.encoding import cells
+from keras_dbn.columns import Column, read_columns
+from keras_dbn.columns.cells import as_text
+from keras_dbn.columns.names import listed, names_like
+from keras_dbn.compiled import compiled_once
 from keras_dbn.encoding.categories import Categories, CategoryColumns
-from keras_dbn.encoding.dates import Calendar
+from keras_dbn.encoding.dates import Calendar, as_iso
 from keras_dbn.encoding.encoder import Encoder, Inputs, Units
-from keras_dbn.encoding.notes import listed
-from keras_dbn.encoding.numbers import Numbers
+from keras_dbn.encoding.keys import keys_for
+from keras_dbn.encoding.numbers import Numbers, clip
 from keras_dbn.errors import InputError
 
-
-@dataclasses.dataclass
-class Column:
-    """A column that the model reads: its name, its input's key, and its kind."""
-
-    name: str | int | float
-    key: str
-    kind: str
+_CONVERTERS = {
+    "number": lambda column: column.to_numpy(np.float64),
+    "text": as_text,
+    "date": as_iso,
+}
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -37,51 +35,52 @@ class TableEncoder(Encoder):
 
     Attributes:
         header: The names of all the training table's columns, used or not.
-        columns: Those that are read, in the table's order.
+        columns: How those that are used are read, in the table's order.
         numbers: Encodes the numeric columns and then the features of each date.
-        calendars: The features of each date column, by key.
-        categories: The categories of each text column, by key.
+        calendars: The features of each date column.
+        categories: The categories of each text column.
+        bounds: The range within which a time's trend is held, if it is not carried on.
     """
 
     header: list[str]
-    columns: list[Column]
+    columns: dict[str, Column]
     numbers: Numbers
     calendars: dict[str, Calendar]
     categories: dict[str, Categories]
+    bounds: dict[str, list[float]]
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
-        parts = {
-            "columns": [Column(**column) for column in fields["columns"]],
-            "numbers": Numbers.from_fields(fields["numbers"]),
-            "calendars": {key: Calendar(**value) for key, value in fields["calendars"].items()},
-            "categories": {key: Categories(**value) for key, value in fields["categories"].items()},
+        kinds = {"columns": Column, "calendars": Calendar, "categories": Categories}
+        parts: dict[str, Any] = {
+            field: {name: kind(**value) for name, value in fields[field].items()}
+            for field, kind in kinds.items()
         }
-        return super().from_fields(fields | parts)
+        parts["numbers"] = Numbers.from_fields(fields["numbers"])
+        return cls(**fields | parts)
 
-    @property
-    def column_kinds(self) -> dict[str, str]:
-        return {str(column.name): column.kind for column in self.columns}
+    @functools.cached_property
+    def keys(self) -> dict[str, str]:
+        """The key of each used column's input."""
+        keys = dict(zip(self.header, keys_for(self.header), strict=True))
+        return {name: keys[name] for name in self.columns}
 
     @functools.cached_property
     def input_specs(self) -> dict[str, tf.TensorSpec]:
         return {
-            column.key: tf.TensorSpec(
-                [None], tf.float64 if column.kind == "number" else tf.string, name=column.key
-            )
-            for column in self.columns
+            key: tf.TensorSpec([None], tf.float64 if each.kind == "number" else tf.string, key)
+            for key, each in zip(self.keys.values(), self.columns.values(), strict=True)
         }
 
     def schema(self) -> dict[str, Any]:
-        columns: dict[str, dict[str, Any]] = {}
-        for column in self.columns:
-            columns[str(column.name)] = {"key": column.key, "kind": column.kind}
-            if column.kind == "text":
-                columns[str(column.name)]["categories"] = self.categories[column.key].names()
-        decoded = [str(column.name) for column in self.columns]
-        return {"columns": columns, "decoded_columns": decoded} | super().schema()
+        columns: dict[str, dict[str, Any]] = {
+            name: {"key": self.keys[name], "kind": each.kind} for name, each in self.columns.items()
+        }
+        for name, categories in self.categories.items():
+            columns[name]["categories"] = categories.names
+        return {"columns": columns, "decoded_columns": list(columns)} | super().schema()
 
-    def inputs(self, x: Any) -> dict[str, np.ndarray]:
+    def read(self, x: Any) -> pd.DataFrame:
         """Matches a frame's columns by name, and an array's by position."""
         if not isinstance(x, pd.DataFrame):
             if np.shape(x)[1:] != (len(self.header),):
@@ -89,19 +88,40 @@ class TableEncoder(Encoder):
                     f"The model takes a table with the columns {listed(self.header)}, but this "
                     f"is an array of shape {np.shape(x)}. Pass a table with those columns."
                 )
-            x = pd.DataFrame(x, columns=self.header)
-        x = x.set_axis([str(name) for name in x.columns], axis=1)
-        needed = self.column_kinds
-        if missing := [name for name in needed if name not in x.columns]:
+            x = pd.DataFrame(x, columns=self.header).infer_objects()
+        x = x.set_axis(names_like([str(name) for name in x.columns], self.header), axis=1)
+        return read_columns(x.loc[:, x.columns.isin(self.columns)], self.columns).values
+
+    def inputs(self, x: Any) -> dict[str, np.ndarray]:
+        by_name = {str(name): column for name, column in x.items()}
+        if missing := [name for name in self.columns if name not in by_name]:
             raise InputError(
-                f"The table lacks these columns: {listed(missing)}. It has "
-                f"{listed(list(x.columns))}. Add them, with empty cells for unknown values."
+                f"The table lacks these columns: {listed(missing)}. Add them, with empty cells "
+                "for unknown values."
             )
-        refuse_repeats(name for name in x.columns if name in needed)
         return {
-            column.key: cells.CONVERTERS[column.kind](x[str(column.name)])
-            for column in self.columns
+            self.keys[name]: _CONVERTERS[column.kind](by_name[name])
+            for name, column in self.columns.items()
         }
+
+    @functools.cached_property
+    def text_names(self) -> list[str]:
+        """The text columns, with the yes/no ones first, beside the other Bernoulli units."""
+        return sorted(self.categories, key=lambda name: self.categories[name].count > 2)
+
+    @property
+    def idle_columns(self) -> list[str]:
+        """The columns that give no visible unit."""
+        numeric = self._named("number")
+        constant = {numeric[at] for at in self.numbers.constant.positions if at < len(numeric)}
+        constant |= {name for name, each in self.categories.items() if not each.width}
+        return [name for name in self.header if name not in self.columns or name in constant]
+
+    def count_unknown(self, inputs: Inputs) -> np.ndarray:
+        """Returns, for each of `text_names`, the number of cells that are no known category."""
+        specs = [tf.TensorSpec([len(self.categories), None], tf.string)]
+        find = compiled_once(self, "unknown", self._text_columns.are_unknown, False, specs)
+        return find(np.stack([inputs[self.keys[name]] for name in self.text_names])).numpy().sum(1)
 
     def encode(self, inputs: Inputs) -> tf.Tensor:
         visible = self.numbers.encode(self._matrix(inputs))
@@ -110,76 +130,66 @@ class TableEncoder(Encoder):
         return tf.concat([visible, self._text_columns.encode(self._text(inputs))], axis=1)
 
     def decode(self, visible: tf.Tensor) -> tf.Tensor:
-        widths = [categories.width for _, categories in self._groups()]
-        numeric, *groups = tf.split(visible, [self.width - sum(widths), *widths], axis=1)
+        groups = self._groups()
+        widths = [categories.width for categories in groups]
+        numeric, *units = tf.split(visible, [self.width - sum(widths), *widths], axis=1)
         parts = [self.numbers.decode(numeric)]
-        keys: list[str | None] = [*self._keys("number")]
-        for key in self._keys("date"):
-            keys += [key, *[None] * self.calendars[key].cycle_count]
-        for (key, categories), group in zip(self._groups(), groups, strict=True):
-            parts.append(categories.decode(group)[:, None])
-            keys.append(key)
-        positions = {key: position for position, key in enumerate(keys)}
-        order = [positions[column.key] for column in self.columns]
+        parts += [group.decode(each)[:, None] for group, each in zip(groups, units, strict=True)]
+        positions = {name: at for at, name in enumerate([*self._matrix_names(), *self.text_names])}
+        order = [positions[name] for name in self.columns]
         return tf.gather(tf.concat(parts, axis=1), order, axis=1)
 
     def novelty(self, inputs: Inputs) -> tf.Tensor:
         novelty = self.numbers.novelty(self._matrix(inputs))
         if not self.categories:
             return novelty
-        return novelty + self._text_columns.novelty(self._text(inputs))
+        are_unknown = self._text_columns.are_unknown(self._text(inputs))
+        return novelty + tf.reduce_sum(tf.cast(are_unknown, tf.float32), axis=0)
 
     def to_frame(self, decoded: Any) -> pd.DataFrame:
-        frame = {}
-        for column, numbers in zip(self.columns, np.asarray(decoded).T, strict=True):
-            values = pd.Series(numbers)
-            if column.kind == "text":
-                names = self.categories[column.key].names()
-                values = values.map(pd.Series(names, np.arange(len(names), dtype=float)))
-            elif column.kind == "date":
-                values = pd.Series(numbers.round().astype("datetime64[s]"))
-                if not self.calendars[column.key].has_times:
-                    values = values.dt.round("D")
-            frame[column.name] = values
-        return pd.DataFrame(frame)
+        frame = pd.DataFrame(np.asarray(decoded), columns=list(self.columns))
+        for name, categories in self.categories.items():
+            frame[name] = frame[name].map(dict(enumerate(categories.names)))
+        for name, calendar in self.calendars.items():
+            times = pd.Series(frame[name].round().to_numpy().astype("datetime64[s]"))
+            frame[name] = times if calendar.has_times else times.dt.round("D")
+        return frame
 
-    def _keys(self, kind: str) -> list[str]:
-        return [column.key for column in self.columns if column.kind == kind]
+    def _named(self, kind: str) -> list[str]:
+        return [name for name, column in self.columns.items() if column.kind == kind]
 
-    def _groups(self) -> list[tuple[str, Categories]]:
-        """Returns the text columns with the yes/no ones first, beside the other Bernoulli units."""
-        groups = [(key, self.categories[key]) for key in self._keys("text")]
-        return sorted(groups, key=lambda group: group[1].count > 2)
+    def _groups(self) -> list[Categories]:
+        return [self.categories[name] for name in self.text_names]
 
     @functools.cached_property
     def _text_columns(self) -> CategoryColumns:
-        return CategoryColumns([categories for _, categories in self._groups()])
+        return CategoryColumns(self._groups())
 
     def _text(self, inputs: Inputs) -> tf.Tensor:
-        return _stacked(inputs, [key for key, _ in self._groups()], tf.string)
+        return self._stacked(inputs, self.text_names, tf.string)
+
+    def _matrix_names(self) -> list[str | None]:
+        """Returns the name of each column of `_matrix`, or None for a place in a cycle."""
+        names: list[str | None] = [*self._named("number")]
+        for name, calendar in self.calendars.items():
+            names += [name, *[None] * calendar.cycle_count]
+        return names
 
     def _matrix(self, inputs: Inputs) -> tf.Tensor:
-        parts = [self.calendars[key].features(inputs[key]) for key in self._keys("date")]
-        if keys := self._keys("number"):
-            parts.insert(0, tf.transpose(_stacked(inputs, keys, tf.float64)))
+        parts = [each.features(inputs[self.keys[name]]) for name, each in self.calendars.items()]
+        if names := self._named("number"):
+            parts.insert(0, tf.transpose(self._stacked(inputs, names, tf.float64)))
         if not parts:
-            return tf.zeros([tf.shape(inputs[self.columns[0].key])[0], 0], tf.float64)
-        return tf.concat(parts, axis=1)
+            return tf.zeros([tf.shape(inputs[next(iter(self.input_specs))])[0], 0], tf.float64)
+        if not self.bounds:
+            return tf.concat(parts, axis=1)
+        bounds = [self.bounds.get(str(name), [-np.inf, np.inf]) for name in self._matrix_names()]
+        return clip(tf.concat(parts, axis=1), *np.transpose(bounds))
+
+    def _stacked(self, inputs: Inputs, names: list[str], dtype: tf.DType) -> tf.Tensor:
+        """Returns a row for each name. Stacking them as columns would copy one value at a time."""
+        return tf.stack([tf.convert_to_tensor(inputs[self.keys[name]], dtype) for name in names])
 
     def _units(self) -> Units:
-        groups = [run for _, categories in self._groups() for run in categories.units()]
+        groups = [run for categories in self._groups() for run in categories.units()]
         return self.numbers.units() + groups
-
-
-def _stacked(inputs: Inputs, keys: list[str], dtype: tf.DType) -> tf.Tensor:
-    """Returns a row for each key. Stacking them as columns would copy one value at a time."""
-    return tf.stack([tf.convert_to_tensor(inputs[key], dtype) for key in keys])
-
-
-def refuse_repeats(names: Iterable[str]) -> None:
-    """Raises if two columns have one name."""
-    if repeated := [name for name, count in collections.Counter(names).items() if count > 1]:
-        raise InputError(
-            f"Columns are matched by name, but these names are used twice: {listed(repeated)}. "
-            "Rename them."
-        )

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_dbn.columns.labels import is_one_hot, labelled_targets
 from keras_dbn.encoding.classes import Classes
 from keras_dbn.encoding.quantities import Quantities
-from keras_dbn.encoding.target_values import is_one_hot, labelled_targets
 
 MOST_INTEGER_CLASSES = 20
 

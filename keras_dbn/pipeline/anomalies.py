@@ -14,7 +14,7 @@ from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.models import DBN
 from keras_dbn.pipeline.visible import encode, input_chunks
 
-_NEW_CATEGORY = "\0new"
+_NEW_CATEGORY = "\x01new"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +36,7 @@ def as_new_rows(x: Any, encoder: Encoder, rows: np.ndarray, train: np.ndarray) -
     """
     chunks = list(input_chunks(x, encoder, rows))
     if isinstance(encoder, TableEncoder) and encoder.categories:
-        known = {key: {""} for key in encoder.categories}
+        known = {encoder.keys[name]: {""} for name in encoder.categories}
         for inputs in input_chunks(x, encoder, train):
             for key, texts in known.items():
                 texts.update(inputs[key])

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from threadpoolctl import threadpool_limits
 
+from keras_dbn.encoding import Quantities
 from keras_dbn.pipeline.measures import squared_error
-from keras_dbn.pipeline.problem import Problem
 from keras_dbn.training import Rows
 
 
@@ -30,7 +31,15 @@ def logistic_regression(x: np.ndarray, y: np.ndarray, iterations: int = 100) -> 
         return LogisticRegression(max_iter=iterations).fit(x, y)
 
 
-def answers(problem: Problem, x: np.ndarray, y: np.ndarray, test: Rows) -> dict[str, np.ndarray]:
+def ridge(x: np.ndarray, y: np.ndarray) -> RidgeCV:
+    return RidgeCV(np.logspace(-3, 3, 7)).fit(x, y)
+
+
+def standard_error(values: np.ndarray) -> float:
+    return float(values.std() / np.sqrt(max(1, len(values) - 1)))
+
+
+def answers(targets: Any, x: np.ndarray, y: np.ndarray, test: Rows) -> dict[str, np.ndarray]:
     """Returns the answers of a constant and of a linear model on the visible units."""
 
     def on_test(predict: Callable) -> np.ndarray:
@@ -38,13 +47,12 @@ def answers(problem: Problem, x: np.ndarray, y: np.ndarray, test: Rows) -> dict[
         return np.concatenate([predict(chunk) for chunk in chunks])
 
     x = np.nan_to_num(x)
-    if problem.settings.task == "regress":
+    if isinstance(targets, Quantities):
         found: dict[str, np.ndarray] = {"trivial": np.zeros((len(test), y.shape[1]))}
         if len(x) > 1:
-            ridge = RidgeCV(np.logspace(-3, 3, 7)).fit(x, np.nan_to_num(y))
-            found["linear"] = on_test(ridge.predict)
-        return {name: problem.targets.decode(values).numpy() for name, values in found.items()}
-    shares = np.bincount(y, minlength=len(problem.targets.values)) / len(y)
+            found["linear"] = on_test(ridge(x, np.nan_to_num(y)).predict)
+        return {name: targets.decode(values).numpy() for name, values in found.items()}
+    shares = np.bincount(y, minlength=len(targets.values)) / len(y)
     found = {"trivial": np.tile(shares, (len(test), 1))}
     if np.count_nonzero(shares) > 1:
         model = logistic_regression(x, y)

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import json
 import tempfile
+import warnings
 import zipfile
 from collections.abc import Callable, Hashable
 from pathlib import Path
@@ -19,13 +20,13 @@ from keras_dbn.encoding import Classes, Encoder, encoder_from_config, targets_fr
 from keras_dbn.errors import InputError
 from keras_dbn.export import Serving, model_outputs
 from keras_dbn.files import written_whole
+from keras_dbn.formats import FORMAT, require_format
 from keras_dbn.layers import generation
 from keras_dbn.models import DBN
 from keras_dbn.pipeline.anomalies import Alarm, row_errors
-from keras_dbn.pipeline.visible import encode, input_chunks
+from keras_dbn.pipeline.visible import encode, input_chunks, unknown_values
 from keras_dbn.serving import DEFAULT_SIGNATURE, Tensors
 
-FORMAT = 1
 DESCRIPTION_FILE = "model.json"
 _SAMPLE_SPECS = {
     "count": tf.TensorSpec((), tf.int32),
@@ -58,6 +59,17 @@ class FittedModel:
 
     def outputs(self, x: Any, rows: Any = None, *, keep: Any = None) -> dict[str, np.ndarray]:
         """Returns the export's outputs, or those named in `keep`, for raw rows."""
+        return self.answers(self.read(x), rows, keep=keep)
+
+    def read(self, x: Any) -> Any:
+        """Reads raw rows as the training rows were read, and warns of unknown categories."""
+        values = self.encoder.read(x)
+        for note in unknown_values(values, self.encoder):
+            warnings.warn(note, stacklevel=3)
+        return values
+
+    def answers(self, values: Any, rows: Any = None, *, keep: Any = None) -> dict[str, np.ndarray]:
+        """Returns `outputs` for rows that have been read."""
         names = tuple(keep or ())
 
         def kept(inputs: Tensors) -> Tensors:
@@ -65,7 +77,7 @@ class FittedModel:
             return {name: served[name] for name in served if not names or name in names}
 
         # The alarm is a constant in the graph.
-        return run_traced(self, ("outputs", names, self.alarm), kept, x, rows)
+        return run_traced(self, ("outputs", names, self.alarm), kept, values, rows)
 
     def predict(self, x: Any, rows: Any = None) -> np.ndarray:
         """Returns labels or values as they went in; features if the task has no target."""
@@ -88,7 +100,7 @@ class FittedModel:
         if not -depth <= layer < depth:
             raise InputError(f"`layer` must be from {-depth} to {depth - 1}, not {layer}.")
         features = functools.partial(self._features, layer % depth + 1)
-        return run_traced(self, ("features", layer % depth), features, x)["features"]
+        return run_traced(self, ("features", layer % depth), features, self.read(x))["features"]
 
     def serving(self) -> Serving:
         """Describes the export, for `kd.export_saved_model`."""
@@ -118,15 +130,14 @@ class FittedModel:
             scratch.write_text(json.dumps(self.schema(), indent=1), encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, format_1_zone: str = "utc") -> Self:
         """Opens what `save` wrote. Nothing in it is unpickled or run."""
         path = folder / DESCRIPTION_FILE
         try:
             schema = json.loads(path.read_bytes())
-            if schema["format"] > FORMAT:
-                raise ValueError("it comes from a newer keras-dbn, so upgrade")
+            require_format(schema["format"], path)
             parts: dict[str, Any] = {
-                "encoder": encoder_from_config(schema["encoder"]),
+                "encoder": encoder_from_config(schema["encoder"], format_1_zone),
                 "targets": targets_from_config(schema["targets"]) if "targets" in schema else None,
                 "alarm": Alarm(**schema["alarm"]) if "alarm" in schema else None,
                 "target_names": tuple(schema["target_names"]),
@@ -139,6 +150,8 @@ class FittedModel:
                 model is not None and model.input_shape[1:] != tuple(dbn.rbms[0].row_shape)
             ):
                 raise ValueError("it belongs to another run")
+        except InputError:
+            raise
         except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             reason = str(error).partition("\n")[0][:200]
             raise InputError(f"{path} is damaged or is not keras-dbn's: {reason}") from error
@@ -188,7 +201,7 @@ def run_traced(
     x: Any,
     rows: Any = None,
 ) -> dict[str, np.ndarray]:
-    """Applies a function of the export's inputs to raw rows. Each `name` is traced once."""
+    """Applies a function of the export's inputs, traced once for each `name`, to read rows."""
     graph = compiled_once(fitted, name, function, xla=False, specs=[fitted.encoder.input_specs])
     chunks = map(graph, input_chunks(x, fitted.encoder, rows))
     return joined([{key: out.numpy() for key, out in chunk.items()} for chunk in chunks])
@@ -216,4 +229,6 @@ def _from_files(files: dict[str, bytes]) -> FittedModel:
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
             Path(folder, name).write_bytes(content)
-        return FittedModel.load(Path(folder))
+        return FittedModel.load(
+            Path(folder), format_1_zone="local"
+        )  # Estimators learn from frames.

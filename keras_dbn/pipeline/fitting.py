@@ -15,17 +15,21 @@ from keras_dbn.pipeline.stages import Context, Histories
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    """A fitted model, how training went, and its rivals from `compare_scratch`, by name."""
+    """A fitted model, how training went, and its rivals from `compare_scratch`, by name.
+
+    `validated` is a fine-tuned network that did not learn from the validation rows.
+    """
 
     fitted: FittedModel
     histories: Histories
     seconds: dict[str, float]
     notes: list[str]
     rivals: dict[str, FittedModel]
+    validated: Any = None
 
 
-def fit(problem: Problem, x: Any, context: Context | None = None) -> Outcome:
-    """Pretrains and fine-tunes. `x` is the raw data from which `problem` was prepared."""
+def fit(problem: Problem, context: Context | None = None) -> Outcome:
+    """Pretrains and fine-tunes."""
     context, settings = context or Context(), problem.settings
     rivals: dict[str, FittedModel] = {}
     started = time.perf_counter()
@@ -34,7 +38,7 @@ def fit(problem: Problem, x: Any, context: Context | None = None) -> Outcome:
     if settings.task == "unsupervised":
         fitted = _fitted(problem, dbn, None)
         rows = problem.validation if len(problem.validation) else problem.train
-        chunks = anomalies.as_new_rows(x, problem.encoder, rows, problem.train)
+        chunks = anomalies.as_new_rows(problem.x, problem.encoder, rows, problem.train)
         fitted.alarm, notes = anomalies.calibrate(
             fitted.dbn, problem.encoder, chunks, settings.false_alarm_rate, len(problem.validation)
         )
@@ -42,7 +46,7 @@ def fit(problem: Problem, x: Any, context: Context | None = None) -> Outcome:
 
     started = time.perf_counter()
     taught, notes = spreading.with_spread_labels(problem, dbn)
-    model, more = stages.finetune(taught, dbn, context)
+    model, validated, more = stages.finetune(taught, dbn, context)
     histories |= more
     seconds["finetune_seconds"] = time.perf_counter() - started
     for name in ("scratch", "relu") if settings.compare_scratch else ():
@@ -56,7 +60,7 @@ def fit(problem: Problem, x: Any, context: Context | None = None) -> Outcome:
             rival, untrained, stages.finetune(rival, untrained, context, name)[0]
         )
         seconds[f"{name}_seconds"] = time.perf_counter() - started
-    return Outcome(_fitted(problem, dbn, model), histories, seconds, notes, rivals)
+    return Outcome(_fitted(problem, dbn, model), histories, seconds, notes, rivals, validated)
 
 
 def _without_pretraining(problem: Problem, relu: bool) -> Problem:

@@ -8,7 +8,8 @@ import tensorflow as tf
 from sklearn import metrics
 
 from keras_dbn import noise
-from keras_dbn.encoding import Classes, infer_task, is_labelled
+from keras_dbn.columns import is_labelled
+from keras_dbn.encoding import Classes, infer_task
 from keras_dbn.models import DBN
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.samplers.gibbs import gibbs

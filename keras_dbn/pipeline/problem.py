@@ -1,23 +1,21 @@
 """Raw rows made ready for training: split, encoded, and with every setting chosen."""
 
 import dataclasses
-import functools
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from keras_dbn.data import split_rows
-from keras_dbn.encoding import Classes, Encoder, Quantities, fit_encoder, infer_task, is_labelled
+from keras_dbn.columns import Column, is_labelled, read_columns
+from keras_dbn.encoding import Classes, Encoder, Quantities, infer_task
 from keras_dbn.errors import InputError
 from keras_dbn.pipeline import defaults
+from keras_dbn.pipeline.encoders import choose_encoder, named_columns
 from keras_dbn.pipeline.fitted import FittedModel
+from keras_dbn.pipeline.splitting import SUPERVISED, choose_split, splitter
 from keras_dbn.pipeline.visible import encoded_rows
 from keras_dbn.training import Rows
-from keras_dbn.unit_types import Bernoulli
 from keras_dbn_settings import Settings
-
-SUPERVISED = ("classify", "regress")
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -25,7 +23,8 @@ class Problem:
     """What the stages of training share. Row numbers refer to the data that `prepare` got.
 
     Attributes:
-        visible: All the rows, as visible units.
+        x: All the rows, as they were read.
+        visible: The same, as visible units.
         y: Their encoded targets, for a supervised task.
         train: The rows that pretraining sees.
         labelled: Those of them that fine-tuning sees.
@@ -36,6 +35,7 @@ class Problem:
     settings: Settings
     encoder: Encoder
     targets: Any
+    x: Any
     visible: Rows
     y: Any
     train: np.ndarray
@@ -58,43 +58,29 @@ def choose_task(y: Any, settings: Settings) -> tuple[str, list[str]]:
     return task, [note]
 
 
-def splitter(x: Any, y: Any, settings: Settings) -> Any:
-    """Returns `split_rows` for this data. Only a supervised task lets the labels shape a split."""
-    groups = None
-    if (column := settings.group_column) is not None:
-        if not isinstance(x, pd.DataFrame) or column not in map(str, x.columns):
-            raise InputError(
-                f"--group_column names {column!r}, but the inputs have no such column."
-            )
-        groups = x.iloc[:, list(map(str, x.columns)).index(column)].to_numpy()
-    return functools.partial(
-        split_rows,
-        x,
-        y if settings.task in SUPERVISED else None,
-        how=settings.split,
-        groups=groups,
-        stratify=settings.task == "classify",
-        seed=settings.seed,
-    )
-
-
 def prepare(
     x: Any,
     y: np.ndarray | None,
     settings: Settings,
     *,
     rows: np.ndarray | None = None,
+    columns: dict[str, Column] | None = None,
     pretrained: FittedModel | None = None,
 ) -> Problem:
-    """Decides how to train on `x[rows]`, without looking at any other row."""
+    """Decides how to train on `x[rows]`, without looking at any other row.
+
+    A table is read here, unless `columns` say how it has been.
+    """
     rows = np.arange(x.shape[0]) if rows is None else rows
     task, notes = choose_task(None if y is None else y[rows], settings)
     settings = dataclasses.replace(settings, task=task)
     if settings.labeled_rows and task not in SUPERVISED:
         raise InputError(f"--labeled_rows is for classify and regress, not for --task={task}.")
-    split = splitter(x, y, settings)
-    encoder = pretrained.encoder if pretrained else _fit_encoder(x, rows, settings)
-    notes += ["The stack and its scaling come from --pretrained."] if pretrained else encoder.notes
+    if isinstance(x, pd.DataFrame) and columns is None:
+        x, columns, on_reading = read_columns(x, named_columns(x, settings))
+        notes += on_reading
+    settings, on_splitting = choose_split(x, y, rows, settings)
+    notes += on_splitting
 
     targets, encoded, labelled = None, None, rows
     if y is not None and task in SUPERVISED:
@@ -107,6 +93,12 @@ def prepare(
                 f"The labels hold only one class, {targets.values[0]!r}. Two are needed."
             )
         encoded = targets.encode(y)
+    if pretrained:
+        encoder = pretrained.encoder
+        notes.append("The stack and its scaling come from --pretrained.")
+    else:
+        encoder = choose_encoder(x, columns, rows, settings, labelled, encoded)
+        notes += encoder.notes
 
     train, validation = rows, rows[:0]
     count = defaults.validation_rows(settings, len(labelled))
@@ -116,7 +108,7 @@ def prepare(
         )
     if count:
         try:
-            train, validation, note = split(count / len(labelled), rows=rows)
+            train, validation, note = splitter(x, y, settings)(count / len(labelled), rows=rows)
         except InputError as error:
             raise InputError(f"Validation: {error} --validation_rows=0 holds none out.") from error
         labelled = np.intersect1d(labelled, train)
@@ -136,24 +128,18 @@ def prepare(
     if task == "unsupervised" and not (pretrained or any(settings.pretrain_epochs)):
         notes.append("With --pretrain_epochs=0 nothing is trained: the features are random.")
     return Problem(
-        settings, encoder, targets, visible, encoded, train, labelled, validation, notes, pretrained
-    )
-
-
-def _fit_encoder(x: Any, rows: np.ndarray, settings: Settings) -> Encoder:
-    grouping = [] if settings.group_column is None else [settings.group_column]
-    encoder = fit_encoder(
+        settings,
+        encoder,
+        targets,
         x,
-        rows,
-        visible_units=settings.visible_units,
-        ignore_columns=[*settings.ignore_columns, *grouping],
-        categorical_columns=settings.categorical_columns,
-        numeric_columns=settings.numeric_columns,
-        binarize=settings.binarize,
+        visible,
+        encoded,
+        train,
+        labelled,
+        validation,
+        notes,
+        pretrained,
     )
-    if settings.binarize and not isinstance(encoder.unit_type(), Bernoulli):
-        raise InputError("--binarize cannot draw categories of three or more values. Drop it.")
-    return encoder
 
 
 def _classes(y: np.ndarray, labelled: np.ndarray) -> Classes:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_dbn.columns import is_labelled
 from keras_dbn.data import Examples
 from keras_dbn.evaluation.likelihood import log_likelihoods, why_no_likelihood
 from keras_dbn.pipeline import baselines, measures
@@ -66,7 +67,7 @@ def _on_test(problem: Problem, outcome: Outcome, y: Any, test: Any, visible: Row
     keep = ["probabilities", "label", "value", "anomaly_score", "is_anomaly"]
     if fitted.task == "autoencode" or len(visible) <= _MOST_MAPPED_ROWS:
         keep.append("features")
-    outputs = fitted.outputs(test.x, keep=keep)
+    outputs = fitted.answers(test.x, keep=keep)
     seen = np.union1d(problem.labelled, problem.validation)
     seen = np.sort(np.random.default_rng(0).permutation(seen)[:_MOST_ROWS])
     known = baselines.as_matrix(problem.visible.subset(seen))
@@ -84,13 +85,32 @@ def _on_test(problem: Problem, outcome: Outcome, y: Any, test: Any, visible: Row
     answers = outputs["probabilities" if fitted.task == "classify" else "value"]
     found = _named("test", measures.supervised(fitted, answers, test.y))
     rivals = {name: _answers(rival, test.x) for name, rival in outcome.rivals.items()}
-    rivals |= baselines.answers(problem, known, problem.y[seen], visible)
+    rivals |= baselines.answers(problem.targets, known, problem.y[seen], visible)
     for name, guesses in rivals.items():
         found |= _named(f"baseline_{name}", measures.supervised(fitted, guesses, test.y))
     per_class = (
         measures.per_class(fitted.targets, answers, test.y) if fitted.task == "classify" else None
     )
     return Scores(found, outputs, per_class)
+
+
+def on_some_test_rows(
+    problem: Problem, fitted: FittedModel, test: Examples, scores: Scores, rows: np.ndarray
+) -> dict[str, float]:
+    """Returns the model's own test figures again, on only these rows."""
+    y: Any = None if test.y is None else test.y[rows]
+    outputs = {name: values[rows] for name, values in scores.outputs.items()}
+    if problem.targets is not None:
+        answers = outputs["probabilities" if fitted.task == "classify" else "value"]
+        found = measures.supervised(fitted, answers, y) if is_labelled(y).any() else {}
+    else:
+        visible = encoded_rows(test.x, problem.encoder, problem.settings.binarize, has_gaps=True)
+        found = _squared_error(fitted, visible.subset(rows))
+        if fitted.alarm is not None:
+            truth: Any = scores.is_true_anomaly
+            has_truth = truth is not None and truth[rows].any()
+            found |= measures.alarms(outputs, truth[rows] if has_truth else None, y)
+    return {name: float(value) for name, value in found.items() if np.isfinite(value)}
 
 
 def _named(prefix: str, figures: dict[str, float]) -> dict[str, float]:
@@ -100,7 +120,8 @@ def _named(prefix: str, figures: dict[str, float]) -> dict[str, float]:
 
 
 def _answers(fitted: FittedModel, x: Any, rows: Any = None) -> np.ndarray:
-    return (fitted.predict_proba if fitted.task == "classify" else fitted.predict)(x, rows)
+    name = "probabilities" if fitted.task == "classify" else "value"
+    return fitted.answers(x, rows, keep=[name])[name]
 
 
 def _squared_error(fitted: FittedModel, rows: Rows) -> dict[str, float]:

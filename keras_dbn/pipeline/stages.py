@@ -67,8 +67,8 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
 
 def finetune(
     problem: Problem, dbn: DBN, context: Context, name: str = "finetune"
-) -> tuple[keras.Model, Histories]:
-    """Returns the trained network.
+) -> tuple[keras.Model, keras.Model, Histories]:
+    """Returns the trained network, and the last one that did not learn from the validation rows.
 
     Where early stopping has held out rows that a small data set cannot spare, the network is
     trained again from the start on all of them, about as far as did best.
@@ -76,7 +76,7 @@ def finetune(
     settings, rows = problem.settings, problem.labelled
     model, history = _train(problem, dbn, context, name)
     if not (history and settings.patience and len(rows) < SMALL_DATA):
-        return model, {name: history}
+        return model, model, {name: history}
     epochs = best = int(np.argmin(history["val_loss"])) + 1
     if settings.finetune_schedule != "constant":
         # The rate now falls to 0 within the shorter run, and so is half as large on average.
@@ -87,8 +87,8 @@ def finetune(
         labelled=np.union1d(rows, problem.validation),
         validation=rows[:0],
     )
-    model, final = _train(again, dbn, context, f"{name}_all_rows")
-    return model, {name: history, f"{name}_all_rows": final}
+    final_model, final = _train(again, dbn, context, f"{name}_all_rows")
+    return final_model, model, {name: history, f"{name}_all_rows": final}
 
 
 def _train(problem: Problem, dbn: DBN, context: Context, stage: str) -> tuple[keras.Model, dict]:

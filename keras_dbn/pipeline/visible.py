@@ -12,6 +12,7 @@ import tensorflow as tf
 from keras_dbn import noise
 from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.arrays import KEY, ArrayEncoder
+from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.training import Rows
 
 _CHUNK_VALUES = 2**21
@@ -35,7 +36,7 @@ def take(x: Any, rows: Any) -> Any:
 
 
 def input_chunks(x: Any, encoder: Encoder, rows: Any = None) -> Iterator[dict[str, np.ndarray]]:
-    """Yields raw rows as the export's inputs, a bounded number at a time."""
+    """Yields rows that have been read as the export's inputs, a bounded number at a time."""
     if scipy.sparse.issparse(x):
         x = x.tocsr()
     elif not isinstance(x, pd.DataFrame):
@@ -44,6 +45,16 @@ def input_chunks(x: Any, encoder: Encoder, rows: Any = None) -> Iterator[dict[st
     size = min(16384, max(1, _CHUNK_VALUES // encoder.width))
     for start in range(0, max(1, len(rows)), size):
         yield encoder.inputs(take(x, rows[start : start + size]))
+
+
+def unknown_values(x: Any, encoder: Encoder) -> list[str]:
+    """Returns a sentence on the cells that are no known category, if there are any."""
+    if not (isinstance(encoder, TableEncoder) and encoder.categories):
+        return []
+    counts = np.sum([encoder.count_unknown(each) for each in input_chunks(x, encoder)], axis=0)
+    found = zip(encoder.text_names, counts, strict=True)
+    by_column = ", ".join(f"{count:,} in {name!r}" for name, count in found if count)
+    return [f"Values that training never saw are taken as gaps: {by_column}."] * bool(by_column)
 
 
 def encoded_rows(x: Any, encoder: Encoder, binarize: bool, has_gaps: bool) -> Rows:

@@ -19,6 +19,7 @@ class Findings:
         history: A row for each epoch: `stage` ("layer_1", "finetune", ...), `epoch` from 1, and
             measures such as `loss` and `val_loss`, which are NaN where a stage lacks them.
         notes: Sentences on what was decided about the data and the model.
+        warnings: Sentences on why the test figures, or the model, should not be relied on.
         flags: The contents of flags.txt.
         loss: Keras's name for the loss of fine-tuning.
         like_threshold: If given, `predicted` is the probability of a rating at least this high.
@@ -39,6 +40,7 @@ class Findings:
     history: pd.DataFrame
     notes: Sequence[str] = ()
     flags: str = ""
+    warnings: Sequence[str] = ()
     loss: str | None = None
     like_threshold: float | None = None
     truth: np.ndarray | None = None

@@ -12,7 +12,8 @@ from keras_dbn.data.spooling import gather
 from keras_dbn.encoding import Encoder
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
-from keras_dbn.pipeline.problem import splitter
+from keras_dbn.formats import FORMAT, require_format
+from keras_dbn.pipeline.splitting import splitter
 from keras_dbn.pipeline.visible import take
 from keras_dbn.runs.fingerprints import fingerprint
 from keras_dbn_settings import Settings
@@ -36,8 +37,6 @@ def hold_out(
         return np.setdiff1d(np.arange(examples.x.shape[0]), unseen), unseen, note
     split = splitter(examples.x, examples.y, settings)
     train, test, note = split(settings.test_fraction or _DEFAULT_FRACTION)
-    if unseen is not None and (seen := len(np.setdiff1d(test, unseen))):
-        note += f" The --pretrained run trained on {seen:,} of them, so the test figures flatter."
     return train, test, f"Test: {note}"
 
 
@@ -56,7 +55,9 @@ def subset(examples: data.Examples, rows: np.ndarray) -> data.Examples:
 def record(run_dir: Path, x: Any, encoder: Encoder, test_rows: np.ndarray | None) -> None:
     rows = [] if test_rows is None else test_rows.tolist()
     with written_whole(run_dir / SPLIT_FILE) as scratch:
-        scratch.write_text(json.dumps({"data": _mark(x, encoder), "test_rows": rows}))
+        scratch.write_text(
+            json.dumps({"format": FORMAT, "data": _mark(x, encoder), "test_rows": rows})
+        )
 
 
 def rows_unseen_by(run_dir: Path, x: Any, encoder: Encoder) -> np.ndarray | None:
@@ -66,9 +67,11 @@ def rows_unseen_by(run_dir: Path, x: Any, encoder: Encoder) -> np.ndarray | None
         return None
     try:
         stored = json.loads(path.read_bytes())
-        return np.array(stored["test_rows"], int) if stored["data"] == mark else None
+        rows = np.array(stored["test_rows"], int) if stored["data"] == mark else None
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged. Copy the run again, or delete this file.") from error
+    require_format(stored.get("format", 1), path)
+    return rows
 
 
 def _mark(x: Any, encoder: Encoder) -> str:

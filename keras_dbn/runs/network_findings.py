@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from keras_dbn import data, pictures
-from keras_dbn.encoding import is_labelled
+from keras_dbn.columns import is_labelled
 from keras_dbn.pipeline import FittedModel
-from keras_dbn.pipeline.problem import SUPERVISED
 from keras_dbn.pipeline.scoring import Scores
+from keras_dbn.pipeline.splitting import SUPERVISED
 from keras_dbn.pipeline.visible import encode, take
 
 

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 
 from keras_dbn import data, pictures
+from keras_dbn.columns import Column
 from keras_dbn.data.options import CHANNELS
 from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.table import TableEncoder
 
 
 def read_like(
-    source: str, encoder: Encoder, options: data.ReadOptions, targets: dict[str, str] | None = None
+    source: str, encoder: Encoder, options: data.ReadOptions, targets: Any = None
 ) -> data.Examples:
-    """Reads test or new rows. `targets` gives the kinds of the label columns that they have."""
+    """Reads test or new rows. `targets` are the `Column`s of the labels that they have."""
     like = None
     if isinstance(encoder, TableEncoder):
-        like = {name: encoder.column_kinds.get(name, "text") for name in encoder.header}
-        like |= targets or {}
+        like = dict.fromkeys(encoder.header, Column("unused")) | encoder.columns | (targets or {})
     return read_for(encoder, source, options, list(targets or ()), like)
 
 

@@ -1,6 +1,7 @@
 """What the three estimators share."""
 
 import copy
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import keras
@@ -11,12 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from keras_dbn import pipeline
 from keras_dbn.callbacks import PretrainCallback
+from keras_dbn.columns.names import column_notes
+from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.errors import InputError, TrainingFailed
 from keras_dbn.export import Serving
 from keras_dbn.layers import RBMLayer
 from keras_dbn.models import DBN
+from keras_dbn.pipeline.doubts import doubts
+from keras_dbn.pipeline.encoders import named_columns
 from keras_dbn.sklearn.arguments import reworded, settings_of
 from keras_dbn.sklearn.inputs import later_inputs, training_inputs
+from keras_dbn_settings import Settings
 
 
 class _OneLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -98,18 +104,29 @@ class DBNEstimator(_OneLayer, auto_wrap_output_keys=None):  # type: ignore[call-
             self.settings_, self.notes_ = problem.settings, []
             self._note(problem.notes)
             context = pipeline.Context(lambda stage: [_EpochLines(stage)] * (self.verbose > 1))
-            outcome = pipeline.fit(problem, x, context)
+            outcome = pipeline.fit(problem, context)
         except (InputError, TrainingFailed) as error:
             error.args = (reworded(str(error), parameters),)
             raise
         self._note(outcome.notes)
         self.fitted_, self.history_ = outcome.fitted, outcome.histories
+        for warning in (*_on_idle_columns(problem, settings), *doubts(problem, outcome)):
+            warnings.warn(warning, stacklevel=3)
 
     def _note(self, notes: list[str]) -> None:
         for note in notes:
             self.notes_.append(reworded(note, self.get_params(deep=False)))
             if self.verbose:
                 print(self.notes_[-1])
+
+
+def _on_idle_columns(problem: pipeline.Problem, given: Settings) -> list[str]:
+    if not isinstance(problem.encoder, TableEncoder):
+        return []
+    named = named_columns(problem.x, given)
+    unasked = [name for name in problem.encoder.idle_columns if name not in named]
+    sentence = "These columns are not used: {}. `notes_` says why, and how to keep them."
+    return column_notes({sentence: unasked})
 
 
 class _EpochLines(PretrainCallback):

@@ -1,5 +1,6 @@
 """What scikit-learn passes as `X`, in the forms that the pipeline takes."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ import scipy.sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
+from keras_dbn.columns.labels import as_targets, gap_words_among, is_labelled
 from keras_dbn.encoding import Encoder
+from keras_dbn.encoding.quantities import as_quantities
 from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.training.rows import MEMORY_BYTES
 from keras_dbn_settings import Settings
@@ -38,6 +41,21 @@ def later_inputs(estimator: BaseEstimator, x: Any, encoder: Encoder) -> Any:
     named = x if isinstance(x, pd.DataFrame) else inputs
     validate_data(estimator, named, reset=False, skip_check_array=True)
     return inputs.set_axis(encoder.header, axis=1) if isinstance(encoder, TableEncoder) else inputs
+
+
+def with_gaps(y: Any, task: str, classes: Iterable = ()) -> Any:
+    """Returns targets with None for words such as NA, unless they are among training's `classes`.
+
+    Quantities that are written as text become numbers.
+    """
+    if y is None or (targets := as_targets(y)).dtype.kind not in "OU":
+        return y
+    if task == "regress":
+        return as_targets(as_quantities(targets))
+    labels, known = pd.DataFrame(targets, dtype=object), set(map(str, classes))
+    words = gap_words_among(known | set(map(str, targets[is_labelled(targets)].flat)))
+    is_gap = labels.isin(set(words) - known)
+    return as_targets(labels.mask(is_gap, None)) if is_gap.any(axis=None) else y
 
 
 def _as_pandas(x: Any) -> Any:

@@ -11,24 +11,27 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from keras_dbn.encoding import Classes, is_labelled
-from keras_dbn.encoding.target_values import as_targets, labelled_targets
+from keras_dbn.columns.labels import as_targets, is_labelled, labelled_targets
+from keras_dbn.encoding import Classes
 from keras_dbn.pipeline.fitted import run_traced
 from keras_dbn.pipeline.visible import encode
 from keras_dbn.serving import Tensors
 from keras_dbn.sklearn.arguments import with_arguments
 from keras_dbn.sklearn.estimator import DBNEstimator
+from keras_dbn.sklearn.inputs import with_gaps
 from keras_dbn_settings import ONLY_FOR_CLASSIFIERS
 
 
 class _Supervised(DBNEstimator):
     def _fit_targets(self, X: Any, y: Any, task: str) -> None:
-        self._fit(X, None if y is None else as_targets(y), task)
+        self._fit(X, None if y is None else as_targets(with_gaps(y, task)), task)
         names = y.columns if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
         self.fitted_.target_names = tuple(name for name in names if isinstance(name, str))
 
     def _score(self, metric: Callable, X: Any, y: Any, weights: Any) -> float:
-        predicted, is_known = self.predict(X), is_labelled(y)
+        predicted = self.predict(X)
+        y = with_gaps(y, self.fitted_.task, getattr(self, "classes_", ()))
+        is_known = is_labelled(y)
         check_consistent_length(predicted, is_known, weights)
         weights = None if weights is None else np.asarray(weights)[is_known]
         return float(metric(_known(y), predicted[is_known], sample_weight=weights))
@@ -50,7 +53,7 @@ class DBNClassifier(ClassifierMixin, _Supervised):
             check_classification_targets(_known(y))
         self._fit_targets(X, y, "classify")
         # The gaps that made the labels floats or objects are no part of the classes.
-        self.fitted_.targets = Classes.fit(_known(y))
+        self.fitted_.targets = Classes.fit(_known(with_gaps(y, "classify")))
         self.classes_ = self.fitted_.targets.values
         return self
 
@@ -93,7 +96,7 @@ class DBNRegressor(RegressorMixin, _Supervised):
                 values = layer.call(values)  # Calling the layer itself would cast back.
             return {"value": fitted.targets.decode(values)}
 
-        return run_traced(fitted, "float64", in_float64, inputs)["value"]
+        return run_traced(fitted, "float64", in_float64, fitted.read(inputs))["value"]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Returns R2 on the rows that have their targets."""

@@ -6,10 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from keras_dbn.encoding import fit_encoder
+from keras_dbn.columns import read_columns
 from keras_dbn.encoding.keys import keys_for
 from keras_dbn.errors import InputError
+from keras_dbn.pipeline.encoders import choose_encoder, named_columns
 from keras_dbn.unit_types import Mixed
+from keras_dbn_settings import Settings
 
 NAN = np.nan
 NOISE = np.random.default_rng(0).normal(size=60)
@@ -27,16 +29,27 @@ PLANTS = pd.DataFrame(
 )
 
 
-def fitted(table, **options):
-    return fit_encoder(table, np.arange(len(table)), **options)
+def fitted(table, rows=None, **options):
+    settings = Settings(split="random", **options)
+    values, columns, _ = read_columns(table, named_columns(table, settings))
+    rows = np.arange(len(table)) if rows is None else np.sort(rows)
+    return choose_encoder(values, columns, rows, settings, rows, None)
+
+
+def inputs(encoder, table):
+    return encoder.inputs(encoder.read(table))
 
 
 def encoded(encoder, table):
-    return encoder.encode(encoder.inputs(table)).numpy()
+    return encoder.encode(inputs(encoder, table)).numpy()
 
 
 def novelty(encoder, table):
-    return encoder.novelty(encoder.inputs(table)).numpy()
+    return encoder.novelty(inputs(encoder, table)).numpy()
+
+
+def kinds_of(encoder):
+    return {name: column.kind for name, column in encoder.columns.items()}
 
 
 def test_each_kind_of_column_gets_its_units():
@@ -56,7 +69,7 @@ def test_decoding_gives_the_users_own_table():
     table.loc[0, ["colour", "Größe", "sown"]] = NAN
     encoder = fitted(table)
     frame = encoder.to_frame(encoder.decode(encoded(encoder, table)))
-    expected = table.drop(columns=["tag", "remark"])
+    expected = table.drop(columns=["tag", "remark"]).astype({"wild": str})
     pd.testing.assert_frame_equal(frame, expected, check_dtype=False, atol=1e-6)
     assert encoder.schema()["columns"]["colour"]["categories"] == ["blue", "green", "red"]
 
@@ -113,8 +126,11 @@ def test_mild_extrapolation_stays_linear():
         ("ticket", np.arange(60) + 1001, False),
         ("Jahr", np.arange(60) + 1961, True),
         ("Dosis", np.arange(60) / 2, True),
-        ("Abstand", np.arange(60) * 10, True),
-        ("Grad", np.arange(60) - 20, True),
+        ("Nummer", np.arange(60) * 10, False),
+        ("price", np.arange(60) + 1, True),
+        ("Unit cost", np.argsort(NOISE), True),
+        ("pipe_ID", np.round(20 + NOISE, 2), True),
+        ("visits", 100 + np.argsort(NOISE), True),
         ("days since sowing", np.arange(60), True),
         ("dose", np.arange(60), True),
         ("humid", np.sort(NOISE), True),
@@ -125,26 +141,26 @@ def test_mild_extrapolation_stays_linear():
 def test_ids_are_left_out_and_measurements_are_not(name, values, is_kept):
     table = pd.DataFrame({name: values, "x": NOISE})
     rows = np.random.default_rng(0).permutation(60)[:42]
-    assert (name in fit_encoder(table, rows).column_kinds) == is_kept
+    assert (name in fitted(table, rows).columns) == is_kept
 
 
-@pytest.mark.parametrize(("first", "is_kept"), [(1, False), (20, True), (2001, True)])
-def test_a_short_run_is_a_row_number_only_if_it_starts_at_one(first, is_kept):
-    table = pd.DataFrame({"x": NOISE[:20], "n": np.arange(20) + first})
-    assert ("n" in fit_encoder(table, np.arange(2, 20)).column_kinds) == is_kept
+def test_a_row_number_may_have_gaps_and_uneven_steps():
+    uneven = np.random.default_rng(0).integers(1, 10, 60).cumsum()
+    table = pd.DataFrame({"x": NOISE, "n": uneven, "m": np.where(uneven % 7, np.arange(60), NAN)})
+    assert list(fitted(table).columns) == ["x"]
 
 
 def test_a_few_counts_that_differ_by_chance_are_kept():
     table = pd.DataFrame({"x": NOISE[:10], "eggs": [3, 7, 1, 12, 4, 9, 2, 8, 14, 5]})
-    assert "eggs" in fitted(table).column_kinds
+    assert "eggs" in fitted(table).columns
 
 
 def test_a_run_of_numbers_is_kept_if_it_is_asked_for_or_is_all_there_is():
     table = pd.DataFrame({"n": np.arange(60), "id": np.arange(60) ** 2, "x": NOISE})
     assert "Row numbers, left out: 'n'. --numeric_columns keeps one." in fitted(table).notes
     kept = fitted(table, numeric_columns=["n", "id"])
-    assert kept.column_kinds == dict.fromkeys(table, "number")
-    assert fitted(table[["n"]]).column_kinds == {"n": "number"}
+    assert kinds_of(kept) == dict.fromkeys(table, "number")
+    assert kinds_of(fitted(table[["n"]])) == {"n": "number"}
 
 
 def test_columns_that_share_words_keep_their_own_categories():
@@ -176,7 +192,49 @@ def test_a_category_is_the_same_however_it_is_typed():
     table = pd.DataFrame({"size": [3, 10, 20] * 2, "wild": [True, False] * 3})
     encoder = fitted(table, categorical_columns=["size"])
     new = pd.DataFrame({"size": [3, 3.0, "3", " 3.0"], "wild": [True, "True", "TRUE", "true"]})
-    assert_array_equal(encoded(encoder, new), [[1, 1, 0, 0]] * 4)
+    assert_array_equal(encoded(encoder, new), [[1, 0, 0, 1]] * 4)
+
+
+@pytest.mark.parametrize(
+    ("known", "new"),
+    [
+        (["01234", "05678"], [1234, 5678]),
+        (["red", "dark blue"], ["Red", "DARK  BLUE\u00a0"]),
+        ([True, False], [1, 0]),
+        (["yes", "no"], [True, False]),
+        (["Orl\u00e9ans", "N\u00eemes"], ["Orle\u0301ans", "NI\u0302MES"]),
+        (["1.5", "2.25"], ["1,5", "2.250"]),
+    ],
+)
+def test_a_spelling_that_can_mean_only_one_category_is_that_category(known, new):
+    table = pd.DataFrame({"kind": known * 5})
+    encoder = fitted(table, categorical_columns=["kind"])
+    expected = encoded(encoder, table[:2])
+    assert_array_equal(encoded(encoder, pd.DataFrame({"kind": new})), expected)
+    assert_array_equal(encoder.encode({"kind": list(map(str, new))}), expected)
+
+
+def test_a_spelling_that_could_mean_two_is_a_gap():
+    encoder = fitted(pd.DataFrame({"unit": ["mm", "Mm"] * 5}))
+    assert_array_equal(
+        encoded(encoder, pd.DataFrame({"unit": ["mm", "Mm", "MM"]})), [[1], [0], [NAN]]
+    )
+
+
+def test_a_ticked_box_is_a_choice_between_two():
+    table = pd.DataFrame({"agreed": ["x", None] * 5})
+    encoder = fitted(table)
+    assert_array_equal(encoded(encoder, table[:2]), [[1], [0]])
+    assert not encoder.has_gaps
+
+
+@pytest.mark.parametrize("options", [{}, {"categorical_columns": ["contact"]}])
+def test_no_rare_category_is_stored_as_text(options):
+    contacts = ["shop", "phone"] * 100 + ["ann@mail"] * 3 + ["bo@mail", "cy@mail"]
+    encoder = fitted(pd.DataFrame({"contact": contacts}), **options)
+    graph = tf.function(encoder.encode, autograph=False).get_concrete_function(encoder.input_specs)
+    assert "@mail" not in f"{encoder.schema()}{graph.graph.as_graph_def()}"
+    assert not novelty(encoder, pd.DataFrame({"contact": ["bo@mail", "Ann@mail"]})).any()
 
 
 def test_pandas_own_dtypes_are_understood():
@@ -193,22 +251,22 @@ def test_pandas_own_dtypes_are_understood():
     )
     encoder = fitted(table)
     kinds = ["number", "text", "text", "number", "date", "number", "date"]
-    assert list(encoder.column_kinds.values()) == kinds
+    assert list(kinds_of(encoder).values()) == kinds
     assert np.isnan(encoded(encoder, table)).sum() == 6
-    assert encoder.inputs(table)["a_b"][0] == "2020-01-01T00:00:00"
+    assert inputs(encoder, table)["a_b"][0] == "2020-01-01T00:00:00"
 
 
 def test_dates_become_a_trend_and_their_place_in_each_cycle():
     dates = pd.Series(pd.date_range("1899-12-25", "2101-01-01", periods=97)).dt.round("s")
     encoder = fitted(pd.DataFrame({"when": dates}))
-    features = encoder.calendars["when"].features(encoder.inputs(dates.to_frame("when"))["when"])
+    features = encoder.calendars["when"].features(inputs(encoder, dates.to_frame("when"))["when"])
     assert_array_equal(features[:, 0], (dates - pd.Timestamp(0)).dt.total_seconds())
     assert_array_equal(np.argmax(features[:, 3:10], axis=1), (dates.dt.day_of_week - 3) % 7)
     spellings = ["2020-03-01", "2020-03-01 00:00", "2020-03-01T00:00:00.5Z", "2020-03-01T00:00+02"]
     visible = encoded(encoder, pd.DataFrame({"when": spellings}))
     assert_array_equal(visible, visible[[0] * 4])
-    with pytest.raises(InputError, match=r"'when' must hold dates.*'soon'"):
-        encoder.inputs(pd.DataFrame({"when": ["soon"]}))
+    with pytest.raises(InputError, match="'when': 'soon' is not a date"):
+        encoder.read(pd.DataFrame({"when": ["soon"]}))
 
 
 def test_columns_are_matched_by_name_and_unused_ones_are_not_needed():
@@ -223,21 +281,21 @@ def test_columns_are_matched_by_name_and_unused_ones_are_not_needed():
     ("table", "message"),
     [
         (PLANTS.drop(columns="Größe"), "lacks these columns: 'Größe'"),
-        (PLANTS.assign(petals="many"), "'petals' must hold numbers, but it holds 'many'"),
-        (PLANTS.assign(petals=np.inf), "'petals' must hold finite numbers"),
+        (PLANTS.assign(petals="many"), "'petals': 'many' is not a number"),
+        (PLANTS.assign(petals=np.inf), "'petals': 'inf' is infinite"),
         (np.zeros((2, 3)), r"shape \(2, 3\)"),
     ],
 )
 def test_wrong_inputs_are_refused(table, message):
     with pytest.raises(InputError, match=message):
-        fitted(PLANTS).inputs(table)
+        inputs(fitted(PLANTS), table)
 
 
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (PLANTS, {"ignore_columns": ["color"]}, "--ignore_columns names 'color'"),
-        (PLANTS, {"numeric_columns": ["colour"]}, "'colour' must hold numbers"),
+        (PLANTS, {"ignore_columns": ["color"]}, "--ignore_columns is 'color'"),
+        (PLANTS, {"numeric_columns": ["colour"]}, "'colour': 'red' is not a number"),
         (PLANTS, {"numeric_columns": ["year"], "categorical_columns": ["year"]}, "both name"),
         (PLANTS[["site", "tag"]], {}, "No column.*'site'.*'tag'"),
         (PLANTS[["wild", "wild"]], {}, "used twice: 'wild'"),
@@ -262,7 +320,7 @@ def test_keys_follow_the_stated_rule():
 @given(
     values=st.lists(st.integers(-3, 3) | st.integers(-(10**6), 10**6) | st.just(NAN), min_size=6)
     | st.permutations(range(12)),
-    name=st.sampled_from(["x", "id", "row"]),
+    name=st.sampled_from(["depth", "price"]),
     change=st.sampled_from([(1e6, 0), (1, 1e6), (1e-6, 0)]),
     visible_units=st.sampled_from([None, "bernoulli", "gaussian"]),
 )

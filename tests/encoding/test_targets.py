@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from keras_dbn.encoding import Classes, Quantities, infer_task, is_labelled, targets_from_config
+from keras_dbn.columns import is_labelled
+from keras_dbn.encoding import Classes, Quantities, infer_task, targets_from_config
 from keras_dbn.errors import InputError
 
 

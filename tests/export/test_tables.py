@@ -10,6 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from keras_dbn.columns import Column, read_columns
 from keras_dbn.encoding import encoder_from_config, fit_encoder
 from keras_dbn.export import Export, Serving, export_saved_model
 
@@ -55,7 +56,13 @@ class Served:
 @example({name: np.arange(ROWS) ** (1 + i) % 23 for i, name in enumerate(AWKWARD_NAMES)}, None)
 def test_training_and_the_export_agree_on_any_table(columns, visible_units):
     table = pd.DataFrame(columns | {"always useful": np.arange(ROWS) % 3})
-    encoder = fit_encoder(table, np.arange(ROWS - 3), visible_units=visible_units)
+    read = read_columns(
+        table, {str(name): Column("text") for name in table if table[name].dtype == "str"}
+    )
+    table, encoder = (
+        read.values,
+        fit_encoder(read, np.arange(ROWS - 3), visible_units=visible_units),
+    )
     expected = Served(encoder).outputs(encoder.inputs(table))
     assert expected["visible"].shape == (ROWS, encoder.width)
     assert not np.any(np.abs(expected["visible"]) > 8)
@@ -76,7 +83,7 @@ def test_training_and_the_export_agree_on_any_table(columns, visible_units):
 
 def test_a_bare_model_takes_raw_columns_through_an_encoder(tmp_path):
     table = pd.DataFrame({"Sown on": pd.date_range("2020-01-01", periods=4), "n": [1, 2, 4, 8]})
-    encoder = fit_encoder(table, np.arange(4))
+    encoder = fit_encoder(read_columns(table, {}), np.arange(4))
     model = keras.Sequential([keras.Input((encoder.width,)), keras.layers.Dense(2)])
     export = Export.open(export_saved_model(model, tmp_path, preprocessing=encoder))
     assert export.schema["columns"]["Sown on"] == {"key": "sown_on", "kind": "date"}

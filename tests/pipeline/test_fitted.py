@@ -16,7 +16,7 @@ TABLE = pd.DataFrame({"size": np.arange(30.0), "colour": ["red", "green", "blue"
 @pytest.fixture
 def fitted():
     settings = Settings(hidden_units=[4], pretrain_epochs=0)
-    return pipeline.fit(pipeline.prepare(TABLE, None, settings), TABLE).fitted
+    return pipeline.fit(pipeline.prepare(TABLE, None, settings)).fitted
 
 
 @pytest.mark.parametrize("method", ["predict", "transform"])

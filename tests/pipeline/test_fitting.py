@@ -17,12 +17,12 @@ QUICK = {"hidden_units": [16], "pretrain_epochs": 2, "finetune_epochs": 15}
 
 
 def fit(x, y, rows=None, **settings):
-    return pipeline.fit(pipeline.prepare(x, y, Settings(**settings), rows=rows), x)
+    return pipeline.fit(pipeline.prepare(x, y, Settings(**settings), rows=rows))
 
 
 def served(fitted, x, folder):
     export = Export.open(kd.export_saved_model(fitted, folder))
-    return export.run("serving_default", fitted.encoder.inputs(x))
+    return export.run("serving_default", fitted.encoder.inputs(fitted.encoder.read(x)))
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +160,7 @@ class TestFewLabels:
         )
         problem = pipeline.prepare(x, y, settings, rows=np.arange(1250))
         problem.y[np.setdiff1d(np.arange(len(x)), problem.labelled)] = 0
-        outcome = pipeline.fit(problem, x)
+        outcome = pipeline.fit(problem)
         models = {"ours": outcome.fitted, **outcome.rivals}
         accuracy = {name: (m.predict(x[1250:]) == y[1250:]).mean() for name, m in models.items()}
         assert accuracy["ours"] > 0.85

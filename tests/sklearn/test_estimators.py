@@ -67,7 +67,7 @@ def test_numeric_columns_keeps_a_row_number():
     frame = pd.DataFrame({"n": np.arange(len(X)), "petal": X[:, 2]})
     for named, kept in (([], ["petal"]), (["n"], ["n", "petal"])):
         model = DBNTransformer([2], pretrain_epochs=0, numeric_columns=named).fit(frame)
-        assert list(model.fitted_.encoder.column_kinds) == kept
+        assert list(model.fitted_.encoder.columns) == kept
 
 
 def test_an_arrow_table_and_an_array_of_cells_are_read_like_the_frame(classifier, table):

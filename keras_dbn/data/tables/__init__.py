@@ -1,1 +1,1 @@
-"""Tables as people save them: file, to rows, to a grid of cells, to typed columns."""
+"""Tables as people save them, as named columns of cells."""

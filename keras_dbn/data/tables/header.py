@@ -5,27 +5,34 @@ import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
+import pandas as pd
 
-from keras_dbn.data.tables.cells import GAP, Cells, clean_name, loose_name
+from keras_dbn.columns.cells import GAP, Cells, as_written
+from keras_dbn.columns.names import clean_name, loose_name
 from keras_dbn.errors import InputError
 
 MAX_TITLE_LINES = 30
 # Loosely, a number or a date: enough to tell a row of data from a row of names.
 _VALUE = re.compile(
-    r"[-+−(]?[$€£¥]? ?[.,]?\d[\d\s.,'/:+eETZ-]*([%$€£¥)]|[AP]M)?|[-+]?(?i:inf|infinity)"  # noqa: RUF001
+    r"[-+−(]?[$€£¥]? ?[.,]?\d[\d\s.,'/:+eETZ-]*([%$€£¥)]|[AP]M)?"  # noqa: RUF001
+    r"|[-+]?(?i:inf|infinity)|=[A-Z]+\(.*"
 )
 _TOTAL = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt):?", re.IGNORECASE)
 _GAP = re.compile(GAP)
 
 
-def find_start(head: Sequence[tuple[int, list[str]]], known: Collection[str]) -> tuple[int, bool]:
+def texts(cells: pd.DataFrame) -> list[list[str]]:
+    """Returns a few rows as clean text."""
+    return [[clean_name(as_written(cell)) for cell in row] for row in cells.to_numpy(object)]
+
+
+def find_start(rows: list[list[str]], lines: pd.Index, known: Collection[str]) -> tuple[int, bool]:
     """Returns the table's first row among these, and whether it clearly holds names.
 
     Args:
-        head: The first rows that are not blank, with their line numbers.
+        rows: The first rows that are not blank, which are on `lines`.
         known: Names that the header is expected to hold.
     """
-    rows = [[clean_name(cell) for cell in row] for _, row in head]
     filled = [sum(map(bool, row)) for row in rows]
     body = list(itertools.zip_longest(*rows[len(rows) // 2 :], fillvalue=""))
     valued = [index for index, cells in enumerate(body) if np.less(*_words_and_values(cells))]
@@ -34,7 +41,7 @@ def find_start(head: Sequence[tuple[int, list[str]]], known: Collection[str]) ->
 
     best, best_score = 0, (0, 0, 0)
     for index, row in enumerate(rows[:MAX_TITLE_LINES]):
-        after_blank = head[index][0] - head[index - 1][0] > 1
+        after_blank = lines[index] - lines[index - 1] > 1
         if index and not after_blank and filled[index] <= max(filled[:index]):
             continue
         words, values = _words_and_values([row[at] for at in valued if at < len(row)])
@@ -57,31 +64,26 @@ def find_start(head: Sequence[tuple[int, list[str]]], known: Collection[str]) ->
     return next((index for index in range(len(rows)) if not is_title(index)), 0), False
 
 
-def first_row_is_header(columns: Sequence[Cells], names_differ: bool) -> bool:
+def first_row_is_header(top: pd.DataFrame, names_differ: bool) -> bool:
     """Decides for a first row that has no word above a column of numbers or dates.
 
     Args:
         names_differ: Whether a header's names are known, and this row has none of them.
     """
-    columns = [column.rows(0, 10_000) for column in columns]
-    first = [column.distinct[0].as_py() for column in columns]
+    first, last = texts(top.iloc[[0, -1]])
     values = [cell for cell in first if _VALUE.fullmatch(cell)]
     if values and names_differ:
         return False
-    last = [clean_name(column.written[-1].as_py()) for column in columns]
     if _counts_up(values) and not _counts_up([cell for cell in last if _VALUE.fullmatch(cell)]):
         return True
-    votes = [
-        bool((column.codes[1:] != 0).all())
-        for column, cell in zip(columns, first, strict=True)
-        if cell and cell not in values and 4 * len(column.distinct) <= len(column.codes)
-    ]
+    worded = (Cells(top[at]) for at, cell in enumerate(first) if cell and cell not in values)
+    votes = [(each.codes[1:] != 0).all() for each in worded if 4 * len(each.distinct) <= len(top)]
     if not values:
-        return 2 * sum(votes) >= len(votes) if votes else not names_differ
+        return bool(2 * sum(votes) >= len(votes)) if votes else not names_differ
     if votes and all(votes):
         raise InputError(
-            f"{columns[0].path}, line {columns[0].lines[0]} may be column names or data: it holds "
-            "numbers, and words that no other row has. Give --header=true or --header=false."
+            f"{top.index.name} {top.index[0]} may be column names or data: it holds numbers, and "
+            "words that no other row has. Give --header=true or --header=false."
         )
     return False
 
@@ -93,34 +95,25 @@ def _counts_up(cells: Sequence[str]) -> bool:
     return list(cells) == [str(int(cells[0]) + step) for step in range(len(cells))]
 
 
-def count_footer(columns: Sequence[Cells], lengths: np.ndarray) -> int:
-    """Returns how many of the last rows are totals or footnotes."""
-    lines = columns[0].lines
-    tail = range(len(lines) - 1, max(0, len(lines) - 11), -1)
-    count = 0
-    for row in tail:
-        cells = [(column, clean_name(column.written[row].as_py())) for column in columns]
-        cells = [(column, text) for column, text in cells if text]
-        if not cells:
-            break
-        column, label = cells[0]
-        if len(cells) == 1 and len(columns) > 2 and not _VALUE.fullmatch(label):
-            if lengths[row] == 1 or lines[row] - lines[row - 1] > 1:
-                count = len(lines) - row
-        elif _is_total([text for _, text in cells]) and _is_unique(column, row):
-            count = len(lines) - row
+def count_footer(cells: pd.DataFrame, lengths: np.ndarray, rows: np.ndarray) -> int:
+    """Returns how many of the last of these rows are totals or footnotes."""
+    count, tail = 0, rows[:0:-1][:10]
+    for number, (row, written) in enumerate(zip(tail, texts(cells.iloc[tail]), strict=True), 1):
+        filled = [text for text in written if text] or [""]
+        words, values = _words_and_values(filled)
+        column = cells[written.index(filled[0])]
+        if len(filled) == 1 and len(written) > 2 and not _VALUE.fullmatch(filled[0]):
+            if lengths[row] == 1 or row - rows[-number - 1] > 1:
+                count = number
+        elif _TOTAL.fullmatch(filled[0]) and words == 1 and values and _is_unique(column, row):
+            count = number
         else:
             break
     return count
 
 
-def _is_total(cells: Sequence[str]) -> bool:
-    words, values = _words_and_values(cells)
-    return bool(_TOTAL.fullmatch(cells[0])) and words == 1 and values > 0
-
-
-def _is_unique(column: Cells, row: int) -> bool:
-    return bool((column.codes == column.codes[row]).sum() == 1)
+def _is_unique(column: pd.Series, row: int) -> bool:
+    return bool((column == column.iloc[row]).sum() == 1)
 
 
 def _words_and_values(cells: Sequence[str]) -> tuple[int, int]:

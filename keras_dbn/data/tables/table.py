@@ -1,6 +1,5 @@
 """Reads a table into inputs and targets, matching a training file's columns if asked."""
 
-import dataclasses
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,59 +7,48 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from keras_dbn.columns import Column, Hints, read_columns
+from keras_dbn.columns.names import find_columns, names_like
+from keras_dbn.columns.reading import given_kinds
 from keras_dbn.data.examples import Examples, folder_name
 from keras_dbn.data.options import ReadOptions
-from keras_dbn.data.tables.cells import clean_name, find_column, loose_name
 from keras_dbn.data.tables.grid import read_grid
-from keras_dbn.data.tables.kinds import convert
-from keras_dbn.data.tables.parquet import convert_frame, read_parquet
 from keras_dbn.errors import InputError
-
-PARQUET = (".parquet", ".pq")
 
 
 def read_table(
-    path: Path, targets: Sequence[str | int], options: ReadOptions, like: Mapping[str, str]
+    path: Path, targets: Sequence[str], options: ReadOptions, like: Mapping[str, Column | str]
 ) -> Examples:
     """Returns the table's columns, with `targets` as the labels."""
-    grid = None
-    if path.suffix.lower() in PARQUET:
-        cells = read_parquet(path)
-    else:
-        known = list(like) or [str(name) for name in targets if not _is_position(name)]
-        grid = read_grid(path, options, known, complete=bool(like))
-        written = {name: pd.array(column.written, "str") for name, column in grid.by_name.items()}
-        cells = pd.DataFrame(written)
-    if like and grid and not grid.has_header:
+    expected = list(like) or [name for name in targets if not _is_position(name)]
+    cells, has_header, delimiter, notes = read_grid(path, options, expected, complete=bool(like))
+    if like and not has_header:
         cells.columns = _names_by_position(list(cells), list(like), targets, path)
-    names = _names_like(list(cells), like)
-
-    target_names = list(dict.fromkeys(find_column(names, key, "target", path) for key in targets))
+    names = names_like(list(cells), like)
+    target_names = find_columns(names, targets, "target")
     if len(target_names) == len(names):
         raise InputError(
             f"{path} has no columns beside its target, {target_names[0][:60]!r}. "
             "If its columns were not told apart, give --delimiter."
         )
-    # A later file follows the training file's kinds, and need not have every column.
-    categorical = () if like else options.categorical_columns or ()
-    kinds = {find_column(names, key, "categorical_columns", path): "text" for key in categorical}
-    kinds |= {name: "text" for name in names if like and name not in target_names} | dict(like)
-    if grid:
-        pairs = zip(grid.columns, names, strict=True)
-        columns = [dataclasses.replace(column, name=name) for column, name in pairs]
-        converted, notes = convert(columns, kinds, grid.delimiter, options)
-        notes = grid.notes + notes
-    else:
-        converted, notes = convert_frame(cells.set_axis(names, axis=1), kinds, path, options)
 
-    frame = pd.DataFrame(converted)
+    known = {name: Column(each) if isinstance(each, str) else each for name, each in like.items()}
+    if like:  # A later file need not have every column, and may have others.
+        for name in names:
+            if known.setdefault(name, Column("unused")).kind == "unused" and name in target_names:
+                del known[name]
+    else:
+        known = given_kinds(names, options.categorical_columns, options.numeric_columns)
+    hints = Hints(options.decimal, options.day_first, delimiter)
+    table = read_columns(cells.set_axis(names, axis=1), known, hints, target_names, is_file=True)
     return Examples(
         table_name(path),
-        frame.drop(columns=target_names),
-        _labels(frame[target_names]) if target_names else None,
+        table.values.drop(columns=target_names),
+        _labels(table.values[target_names]) if target_names else None,
         target_names=tuple(target_names),
-        notes=tuple(notes),
-        cells=cells,
+        notes=(*notes, *table.notes),
+        cells=cells.reset_index(drop=True),
+        columns=table.columns,
     )
 
 
@@ -68,21 +56,12 @@ def table_name(path: Path) -> str:
     return folder_name(Path(path.name.removesuffix(".gz")).stem)
 
 
-def _is_position(key: str | int) -> bool:
-    return bool(re.fullmatch(r"-?\d+", str(key)))
-
-
-def _names_like(names: list[str], like: Mapping[str, str]) -> list[str]:
-    """Gives a column the training file's name where the two differ only in case or spacing."""
-    for simplify in (clean_name, loose_name):
-        present = set(names)
-        absent = {simplify(name): name for name in like if name not in present}
-        names = [name if name in like else absent.pop(simplify(name), name) for name in names]
-    return names
+def _is_position(key: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+", key))
 
 
 def _names_by_position(
-    names: list[str], like: list[str], targets: Sequence[str | int], path: Path
+    names: list[str], like: list[str], targets: Sequence[str], path: Path
 ) -> list[str]:
     """Returns the training file's names for the columns of a file without a header."""
     if len(names) == len(like):
@@ -93,7 +72,7 @@ def _names_by_position(
     if len(names) == len(features):
         return features
     if len(names) == len(like) + len(targets) and all(map(_is_position, targets)):
-        labels = {find_column(names, key, "target", path) for key in targets}
+        labels = find_columns(names, targets, "target")
         rest = iter(like)
         return [name if name in labels else next(rest, name) for name in names]
     raise InputError(

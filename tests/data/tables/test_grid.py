@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keras_dbn.data import ReadOptions, load
-from keras_dbn.data.tables.regular import regular_columns
 from keras_dbn.errors import InputError
 
 HEADER = "art,größe,mass,place\n"
@@ -90,18 +89,13 @@ def test_header_and_rows_are_told_apart(saved, text, names, num_rows):
     assert (list(x), len(x)) == (names, num_rows)
 
 
-@settings(derandomize=True, deadline=None, max_examples=300, database=None)
-@given(st.lists(st.tuples(*[st.text('a" ,', max_size=4)] * 2), min_size=1, max_size=2))
-def test_arrow_gives_the_cells_that_csv_does_or_declines(pairs):
-    lines = [",".join(pair) + "\n" for pair in pairs]
-    if columns := regular_columns(iter(lines), ",", 2):
-        rows = [list(row) for row in zip(*(column.to_pylist() for column in columns), strict=True)]
-        assert [*rows, []] == list(csv.reader([*lines, "\n"], skipinitialspace=True))
-
-
-def test_arrow_takes_quotes_and_empty_lines():
-    columns = regular_columns(iter(['"a, ""b""",1\n', "\n", "c,2"]), ",", 2)
-    assert [column.to_pylist() for column in columns] == [['a, "b"', "", "c"], ["1", "", "2"]]
+@settings(derandomize=True, deadline=None, max_examples=100, database=None)
+@given(st.lists(st.text('a" ,;\n', max_size=5), min_size=1, max_size=4))
+def test_any_cell_that_csv_writes_is_read_back(tmp_path_factory, cells):
+    path = tmp_path_factory.mktemp("cells") / "table.csv"
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([("n", "cell", "m"), *((1, cell, 2) for cell in cells)])
+    assert load(path).cells["cell"].tolist() == cells
 
 
 def test_the_limit_on_a_cell_counts_characters_anywhere_in_the_file(saved):

@@ -80,7 +80,7 @@ def test_parquet_gets_the_types_of_a_text_table(tmp_path):
         "mass": [3, None],
         "paid": ["True", "False"],
         "price": [1.25, 2],
-        "when": pd.to_datetime(["2024-01-01T11:00", None]),
+        "when": pd.to_datetime(["2024-01-01T12:00", None]),
     }
     pd.testing.assert_frame_equal(load(path).x, pd.DataFrame(expected))
     swapped = load(path, like={"code": "number", "mass": "text"}).x

@@ -1,11 +1,26 @@
 """The shapes in which targets come: a vector, a column, one-hot rows or several columns."""
 
+import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from keras_dbn.errors import InputError
+
+# What pandas reads as NaN.
+NAN_WORDS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "None")
+_LABEL_GAPS = (*NAN_WORDS[:-1], "na", "?", "\\N")
+_CODE = re.compile(r"(?!NA|NO|OK|ON|UP)[A-Z]{2}|EMEA|APAC|LATAM")
+
+
+def gap_words_among(labels: Collection[str]) -> list[str]:
+    """Returns the words that mean "no label" here. Among codes such as EU, NA is one more."""
+    if len({*labels} - {"", *_LABEL_GAPS}) == 1:
+        return []  # Without them there would be only one class.
+    has_codes = any(map(_CODE.fullmatch, labels))
+    return [word for word in _LABEL_GAPS if not (has_codes and word == "NA")]
 
 
 def as_targets(y: Any) -> np.ndarray:

@@ -1,0 +1,64 @@
+"""How a task's rows are held out."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_dbn.columns import is_labelled
+from keras_dbn.columns.ids import grouping_id
+from keras_dbn.columns.names import find_columns
+from keras_dbn.data import Split, order, split_rows
+from keras_dbn.encoding import Classes, Quantities
+from keras_dbn.errors import InputError
+from keras_dbn_settings import Settings
+
+SUPERVISED = ("classify", "regress")
+
+
+def choose_split(x: Any, y: Any, rows: Any, settings: Settings) -> tuple[Settings, list[str]]:
+    """Fills in the groups or the order that `x[rows]` show, where the settings name none."""
+    if settings.group_column is not None:
+        return settings, []
+    if settings.task == "unsupervised" and settings.split == "auto" and order.drifts(x):
+        note = "Neighbouring rows are alike, so they are taken to be in order (see --split)."
+        return dataclasses.replace(settings, split="ordered"), [note]
+    if settings.task not in SUPERVISED or not isinstance(x, pd.DataFrame):
+        return settings, []
+    rows = np.arange(len(x)) if rows is None else rows
+    rows = rows[is_labelled(y[rows])]
+    are_classes = settings.task == "classify"
+    targets = (Classes if are_classes else Quantities).fit(y[rows]).encode(y[rows])
+    table = x.rename(columns=str)
+    inputs = [*settings.categorical_columns, *settings.numeric_columns]
+    table = table.drop(columns=find_columns(list(table), inputs, "categorical_columns"))
+    if (name := grouping_id(table.iloc[rows], targets, are_classes)) is None:
+        return settings, []
+    return dataclasses.replace(settings, group_column=name), [
+        f"The target hardly changes within each {name!r}, so that column groups the splits and is "
+        "not an input. --categorical_columns makes it one."
+    ]
+
+
+def splitter(x: Any, y: Any, settings: Settings) -> Callable[..., Split]:
+    """Returns `split_rows` for this data. Only a supervised task lets the labels shape a split."""
+    groups: np.ndarray | None = None
+    if isinstance(x, pd.DataFrame):
+        x = x.rename(columns=str)
+        if settings.group_column is not None:
+            (name,) = find_columns(list(x), [settings.group_column], "group_column")
+            groups = x[name].to_numpy()
+    elif settings.group_column is not None:
+        raise InputError(f"--group_column names {settings.group_column!r}, but there is no table.")
+    return functools.partial(
+        split_rows,
+        x,
+        y if settings.task in SUPERVISED else None,
+        how=settings.split,
+        groups=groups,
+        stratify=settings.task == "classify",
+        seed=settings.seed,
+    )

@@ -1,0 +1,167 @@
+"""A run's test figures beside those of its baselines."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from keras_dbn.runs.findings import Findings
+
+OURS = "ours"
+_HIGHER, _LOWER, _NEITHER = 1, -1, 0
+# In the order shown: a measure's title, and which way is better.
+_MEASURES = {
+    "accuracy": ("Accuracy", _HIGHER),
+    "macro_f1": ("Macro F1", _HIGHER),
+    "roc_auc": ("ROC area", _HIGHER),
+    "rmse": ("RMSE", _LOWER),
+    "mae": ("MAE", _LOWER),
+    "r2": ("R²", _HIGHER),
+    "squared_error": ("Squared error per row", _LOWER),
+    "like_error": ("Like error", _LOWER),
+    "rounded_like_error": ("Like error, rounded", _LOWER),
+    "precision_at_10": ("Precision at 10", _HIGHER),
+    "recall_at_10": ("Recall at 10", _HIGHER),
+    "ndcg_at_10": ("NDCG at 10", _HIGHER),
+    "log_likelihood": ("Log-likelihood (nats)", _HIGHER),
+    "log_likelihood_reverse": ("By reverse AIS (nats)", _NEITHER),
+    "false_alarm_rate": ("False-alarm rate", _NEITHER),
+    "detection_rate": ("Anomalies flagged", _NEITHER),
+}
+_BASELINES = {
+    "scratch": "Same network, no pretraining",
+    "relu": "ReLU network, no pretraining",
+    "linear": "Principal components",
+    "biases": "User and item biases",
+    "popularity": "Most popular items",
+    "always_like": "Always “like”",
+    "trivial": "Always the mean",
+}
+_BASELINES_BY_TASK = {
+    "classify": {"linear": "Logistic regression", "trivial": "Always the commonest class"},
+    "regress": {"linear": "Ridge regression"},
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Scores:
+    """One measure's finite values on the test data, by model, and the metrics that they are."""
+
+    title: str
+    direction: int
+    values: dict[str, float]
+    keys: frozenset[str]
+
+    def best(self, models: Iterable[str] | None = None) -> list[str]:
+        """Returns the models that win or tie; none if the measure has no better direction."""
+        merit = {who: self.direction * self.values[who] for who in models or self.values}
+        top = max(merit.values())
+        # Equal shares differ this much when only one was worked out in float32.
+        return [
+            who for who in merit if self.direction and math.isclose(merit[who], top, rel_tol=1e-6)
+        ]
+
+    @property
+    def winners(self) -> list[str]:
+        """The best models, if there is more than one to choose from."""
+        return self.best() if len(self.values) > 1 else []
+
+    @property
+    def rival(self) -> str | None:
+        """The best of the baselines."""
+        baselines = [who for who in self.values if who != OURS]
+        return next(iter(self.best(baselines)), None) if baselines else None
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """The values in writing, with enough digits that no loser looks like a winner."""
+        size = abs(self.values.get(OURS, 0)) or max(map(abs, self.values.values()))
+        winners = self.winners
+        for digits in range(4, 9):
+            texts = {who: rounded(value, size, digits) for who, value in self.values.items()}
+            losing = {text for who, text in texts.items() if who not in winners}
+            if losing.isdisjoint(texts[who] for who in winners):
+                break
+        return texts
+
+
+def compare(metrics: Mapping[str, Any]) -> list[Scores]:
+    """Returns the scores for each measure that our model or a baseline has."""
+    finite = {
+        key: float(value)
+        for key, value in metrics.items()
+        if isinstance(value, numbers.Real) and math.isfinite(value)
+    }
+    keys: dict[str, dict[str, str]] = {measure: {} for measure in _MEASURES}
+    for key in finite:
+        measure = key.removeprefix("test_")
+        if measure in keys:
+            keys[measure][OURS] = key
+        elif key.startswith("baseline_"):
+            for measure in keys:
+                if key.endswith(f"_{measure}"):
+                    keys[measure][key.removeprefix("baseline_").removesuffix(f"_{measure}")] = key
+    return [
+        Scores(
+            *_MEASURES[measure],
+            values={who: finite[key] for who, key in found.items()},
+            keys=frozenset(found.values()),
+        )
+        for measure, found in keys.items()
+        if found
+    ]
+
+
+def model_names(findings: Findings, scores: list[Scores]) -> dict[str, str]:
+    """Names each model that has a score, in the table's order."""
+    if findings.task == "recommend":
+        ours = "RBM recommender"
+    elif any(stage.startswith("layer_") for stage in findings.history.get("stage", [])):
+        ours = "Deep belief network"
+    else:
+        ours = "Network, no pretraining"
+    known = {OURS: ours} | _BASELINES | _BASELINES_BY_TASK.get(findings.task, {})
+    present = [who for score in scores for who in score.values]
+    return {
+        who: known.get(who, who.replace("_", " ").capitalize())
+        for who in [*known, *present]
+        if who in present
+    }
+
+
+def warnings_of(findings: Findings) -> list[str]:
+    """Returns the run's own warnings, and one for each simple baseline that it does not beat."""
+    scores, found = compare(findings.metrics), list(findings.warnings)
+    for who, name in model_names(findings, scores).items():
+        shared = (each for each in scores if each.direction and {OURS, who} <= each.values.keys())
+        if who in (OURS, "scratch", "relu") or (score := next(shared, None)) is None:
+            continue
+        best = score.best([OURS, who])
+        if best == [who] or (who in best and who == "trivial"):
+            found.append(
+                f"The model is {'no better than' if OURS in best else 'behind'} the baseline "
+                f"“{name}”: {score.texts[OURS]} against {score.texts[who]} ({score.title})."
+            )
+    return found
+
+
+def effects_of_pretraining(scores: list[Scores]) -> Iterator[str]:
+    """Yields a sentence for each network trained from scratch, on the first shared measure."""
+    for who, network in (("scratch", "the same network"), ("relu", "a ReLU network")):
+        for score in scores:
+            if score.direction and {OURS, who} <= score.values.keys():
+                best = score.best([OURS, who])
+                verdict = "Level with" if len(best) == 2 else "Ahead of"
+                yield (
+                    f"{verdict if OURS in best else 'Behind'} {network} without pretraining: "
+                    f"{score.texts[OURS]} against {score.texts[who]} ({score.title})."
+                )
+                break
+
+
+def rounded(value: float, size: float, digits: int = 4) -> str:
+    """Writes a number with the decimals that give `digits` figures to one of this `size`."""
+    if not (1e-4 <= size < 1e12 and abs(value) < 1e12):
+        return f"{value:.{digits}g}"
+    return f"{value:z,.{max(0, digits - 1 - math.floor(math.log10(size)))}f}"
