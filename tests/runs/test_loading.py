@@ -10,7 +10,7 @@ import pytest
 
 import keras_dbn as kd
 
-STORED_RUN = Path(__file__).parents[1] / "stored" / "0.1.0" / "run"
+STORED_RUN = Path(__file__).parents[1] / "stored" / "format_1" / "classify" / "run"
 
 
 @pytest.fixture

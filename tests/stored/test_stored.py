@@ -1,47 +1,38 @@
+"""Files that a release wrote give the answers that they gave then."""
+
 import json
+import re
+import zipfile
 from pathlib import Path
 
+import keras
 import numpy as np
-import pandas as pd
 import pytest
+from stored_questions import QUESTIONS
 
-import keras_dbn as kd
-from keras_dbn_cli.main import main
-
-VERSIONS = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
-
-
-@pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
-def folder(request):
-    return request.param
+HERE = Path(__file__).parent
+ANSWERS = {path.parent.name: json.loads(path.read_text()) for path in HERE.glob("*/answers.json")}
+# Another CPU rounds otherwise. Training adds that up, and `recommend` prints three decimals.
+ROUGH = ("unfinished", "checkpoints", "recommend", "exported_again-recommend")
 
 
-@pytest.fixture
-def expected(folder):
-    return json.loads((folder / "expected.json").read_text())
+@pytest.mark.parametrize(
+    ("folder", "question"), [(folder, name) for folder in sorted(ANSWERS) for name in QUESTIONS]
+)
+def test_a_stored_file_gives_its_answers(folder, question, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found, tolerance = QUESTIONS[question](HERE / folder), 2e-3 if question in ROUGH else 1e-4
+    assert ANSWERS[folder][question]
+    for name, stored in ANSWERS[folder][question].items():
+        if np.asarray(stored).dtype.kind == "f":
+            np.testing.assert_allclose(found[name], stored, 1e-4, tolerance, err_msg=name)
+        else:
+            assert np.asarray(found[name]).tolist() == stored, name
 
 
-def test_there_are_stored_files():
-    assert VERSIONS
-
-
-def test_a_stored_run_gives_its_answers(folder, expected):
-    fitted, rows = kd.load_run(folder / "run"), kd.data.load(folder / "rows.csv").x
-    assert fitted.predict(rows).tolist() == expected["labels"]
-    np.testing.assert_allclose(fitted.predict_proba(rows), expected["probabilities"], atol=1e-5)
-
-
-def test_a_stored_export_gives_its_answers(folder, expected, tmp_path):
-    paths = {"model": folder / "export", "input": folder / "rows.csv", "output": tmp_path / "a.csv"}
-    assert main(["predict", *(f"--{name}={path}" for name, path in paths.items())]) == 0
-    scored = pd.read_csv(paths["output"])
-    assert scored["label"].tolist() == expected["labels"]
-    np.testing.assert_allclose(scored.iloc[:, -2:], expected["probabilities"], atol=1e-5)
-
-
-def test_a_stored_recommender_gives_its_answers(folder, expected):
-    recommender = kd.RBMRecommender.load(folder / "recommender.npz")
-    assert recommender.predict([0, 1, 2], [3, 4, 5]) == pytest.approx(expected["ratings"], abs=1e-4)
-    found = recommender.recommend(0, k=3)
-    assert found["item"].tolist() == expected["list"]["item"]
-    assert found["score"].tolist() == pytest.approx(expected["list"]["score"], abs=1e-4)
+def test_every_registered_class_is_in_a_stored_file():
+    stored = set()
+    for path in HERE.glob("*/keras/*.keras"):
+        with zipfile.ZipFile(path) as archive:
+            stored |= set(re.findall(r"keras_dbn>\w+", archive.read("config.json").decode()))
+    assert stored == {name for name in keras.saving.get_custom_objects() if "keras_dbn>" in name}
