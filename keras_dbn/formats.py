@@ -1,5 +1,7 @@
 """The number that every stored file carries, so that a release knows which it can open."""
 
+from typing import Any
+
 from keras_dbn.errors import InputError
 
 FORMAT = 2
@@ -15,3 +17,15 @@ def require_format(found: object, what: object) -> int:
             f"{FORMAT}, so upgrade it."
         )
     return found
+
+
+def with_format(config: dict[str, Any]) -> dict[str, Any]:
+    """Returns a Keras config or a schema with this release's format number."""
+    return {"format": FORMAT, **config}
+
+
+def without_format(config: dict[str, Any], what: object) -> dict[str, Any]:
+    """Checks and removes what `with_format` added. A config with no number has format 1."""
+    config = dict(config)
+    require_format(config.pop("format", 1), what)
+    return config

@@ -10,6 +10,7 @@ from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.arrays import KEY
 from keras_dbn.errors import InputError
 from keras_dbn.export.outputs import model_outputs
+from keras_dbn.formats import with_format
 from keras_dbn.serving import DEFAULT_SIGNATURE, Serving, Tensors
 from keras_dbn.text import plain
 
@@ -43,7 +44,7 @@ def keras_serving(model: keras.Model, preprocessing: Any, labels: Any) -> Servin
             return model_outputs(model, visible, labels)
 
     tables = _lookup_tables(model) + _lookup_tables(preprocessing)
-    return Serving({DEFAULT_SIGNATURE: (serve, specs)}, tables, schema)
+    return Serving({DEFAULT_SIGNATURE: (serve, specs)}, tables, with_format(schema))
 
 
 def _input_spec(step: Any) -> tf.TensorSpec | None:

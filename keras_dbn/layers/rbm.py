@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from keras_dbn import noise
 from keras_dbn.errors import InputError, require_count
+from keras_dbn.formats import with_format, without_format
 from keras_dbn.layers import generation, learning
 from keras_dbn.layers.gaps import fill_gaps
 from keras_dbn.layers.inputs import as_array
@@ -283,13 +284,14 @@ class RBMLayer(keras.layers.Layer):
         plain = ("units", "sparsity_target", "sparsity_weight", "centered", "seed")
         serialize = keras.saving.serialize_keras_object
         return {
-            **super().get_config(),
+            **with_format(super().get_config()),
             **{name: getattr(self, name) for name in plain},
             **{name: serialize(getattr(self, name)) for name in _OBJECT_ARGUMENTS},
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
+        config = without_format(config, f"The stored {cls.__name__}")
         deserialize = keras.saving.deserialize_keras_object
         return cls(**{**config, **{name: deserialize(config[name]) for name in _OBJECT_ARGUMENTS}})
 

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 
 from keras_dbn.errors import InputError, require_count
+from keras_dbn.formats import with_format, without_format
 from keras_dbn.layers import RBMLayer
 from keras_dbn.models import targets, transfer
 from keras_dbn.models.margin import require_margin
@@ -143,10 +144,11 @@ class DBN(Stack):
 
     def get_config(self) -> dict[str, Any]:
         rbms = [keras.saving.serialize_keras_object(rbm) for rbm in self.rbms]
-        return {"rbms": rbms, "name": self.name, "trainable": self.trainable}
+        return with_format({"rbms": rbms, "name": self.name, "trainable": self.trainable})
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "DBN":
+        config = without_format(config, f"The stored {cls.__name__}")
         return cls(**{**config, "rbms": keras.saving.deserialize_keras_object(config["rbms"])})
 
 

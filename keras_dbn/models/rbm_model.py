@@ -10,6 +10,7 @@ import tensorflow as tf
 from keras_dbn import training
 from keras_dbn.callbacks import StopOnFailure
 from keras_dbn.errors import InputError
+from keras_dbn.formats import with_format, without_format
 from keras_dbn.layers import RBMLayer, learning
 from keras_dbn.models.monitor import Monitor
 from keras_dbn.models.stack import Stack
@@ -178,10 +179,11 @@ class RBMModel(Stack, Cooperative):
 
     def get_config(self) -> dict[str, Any]:
         rbm = keras.saving.serialize_keras_object(self.rbm)
-        return {"rbm": rbm, "name": self.name, "trainable": self.trainable}
+        return with_format({"rbm": rbm, "name": self.name, "trainable": self.trainable})
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "RBMModel":
+        config = without_format(config, f"The stored {cls.__name__}")
         return cls(**{**config, "rbm": keras.saving.deserialize_keras_object(config["rbm"])})
 
     def _unpack(self, data: Any) -> tuple[tf.Tensor, Any]:

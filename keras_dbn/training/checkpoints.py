@@ -13,11 +13,13 @@ import numpy as np
 
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
+from keras_dbn.formats import FORMAT, require_format
 from keras_dbn.training.identity import describe_data, describe_settings
 from keras_dbn.training.loop import agreed_seed, build_for, fit
 from keras_dbn.training.workers import is_chief, sum_over_replicas
 
-FORMAT = 1
+# It stands among the run's settings, where every release looks, so that an older one refuses too.
+_FORMAT_KEY = "the format"
 _KEPT = 2  # The one before the newest is there in case the newest is damaged.
 # What Keras's EarlyStopping, ReduceLROnPlateau and ModelCheckpoint remember between epochs.
 _CALLBACK_STATE = ("wait", "best", "best_epoch", "stopped_epoch", "cooldown_counter")
@@ -46,7 +48,7 @@ def fit_resumably(
     if folder is None:
         return fit(model, x, y, callbacks=callbacks, **arguments)
     build_for(model, x, y, arguments.get("batch_size"))
-    run = {"the format": str(FORMAT)} | describe_settings(model, arguments)
+    run = describe_settings(model, arguments)
     if basis is None:
         run |= describe_data(x, y, arguments)
     seed, epochs = agreed_seed(model, arguments.pop("seed", None)), arguments.get("epochs", 1)
@@ -140,12 +142,15 @@ class _Checkpoint(keras.callbacks.Callback):
                 with path.open("rb") as file:
                     arrays = dict(np.load(file))
                 saved = json.loads(arrays.pop("state").item())
-                state = {name: saved[name] for name in self._state}
+                number = int(saved["run"].pop(_FORMAT_KEY, 1))
+                # A newer format may hold other things, and is not damaged for that.
+                state = {name: saved[name] for name in self._state} if number <= FORMAT else {}
             except Exception as error:  # Damaged archives raise errors of many classes.
                 _log.warning(
                     f"{path} is damaged ({error}). Going back to the checkpoint before it."
                 )
             else:
+                require_format(number, path)
                 yield path, state, arrays
 
     def _refuse_another_run(self, path: Path, state: dict[str, Any], epochs: int) -> None:
@@ -184,9 +189,10 @@ class _Checkpoint(keras.callbacks.Callback):
                 arrays[f"{name}.{number}"] = weight
         suffix = "_final" if self._state["ended"] else ""
         path = self._folder / f"epoch_{self._state['epoch']:06}{suffix}.npz"
+        state = self._state | {"run": self._state["run"] | {_FORMAT_KEY: str(FORMAT)}}
         with self._writing():
             with written_whole(path) as scratch:
-                np.savez(scratch, state=json.dumps(self._state), **arrays)
+                np.savez(scratch, state=json.dumps(state), **arrays)
             files = checkpoints_in(self._folder)
             sound = [file for file in files if file <= path]
             for stale in {*self._folder.glob(".partial-*"), *files} - {*sound[-_KEPT:]}:

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import keras
@@ -6,6 +7,7 @@ import pytest
 
 from keras_dbn.errors import InputError
 from keras_dbn.export import Export, export_saved_model
+from keras_dbn.formats import FORMAT
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +24,22 @@ def test_a_truncated_export_is_called_damaged(version, tmp_path, file, kept):
     (path,) = shutil.copytree(version, tmp_path / "1").glob(file)
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
     with pytest.raises(InputError, match="damaged"):
+        Export.open(tmp_path)
+
+
+def test_a_newer_export_asks_for_an_upgrade_though_its_graph_cannot_be_read(version, tmp_path):
+    copy = shutil.copytree(version, tmp_path / "1")
+    (copy / "assets/schema.json").write_text(json.dumps({"format": FORMAT + 1}))
+    (copy / "saved_model.pb").write_bytes(b"another kind of graph")
+    with pytest.raises(InputError, match=f"has format {FORMAT + 1}, from a newer") as caught:
+        Export.open(copy)
+    assert "damaged" not in str(caught.value)
+
+
+@pytest.mark.parametrize("schema", ["[]", '{"format": "two"}'])
+def test_a_schema_of_nonsense_is_called_damaged(version, tmp_path, schema):
+    (shutil.copytree(version, tmp_path / "1") / "assets/schema.json").write_text(schema)
+    with pytest.raises(InputError, match="is damaged"):
         Export.open(tmp_path)
 
 

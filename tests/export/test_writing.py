@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from keras_dbn.errors import InputError
 from keras_dbn.export import Export, Serving, export_saved_model, model_outputs
 from keras_dbn.export.versions import add_version
+from keras_dbn.formats import FORMAT
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (7, 2, 3)).astype("float32")
 
@@ -80,7 +81,7 @@ def test_a_compiled_classifier_is_saved_with_its_labels_but_no_xla_or_slots(tmp_
     outputs = served(path, PIXELS)
     assert_array_equal(outputs["label"], labels[np.argmax(model(PIXELS), axis=1)])
     assert_allclose(outputs["features"], model.layers[1](PIXELS.reshape(7, 6)), atol=1e-6)
-    assert Export.open(path).schema == {"classes": list(labels)}
+    assert Export.open(path).schema == {"format": FORMAT, "classes": list(labels)}
     assert b"_XlaMustCompile" not in (path / "saved_model.pb").read_bytes()
     saved = tf.train.list_variables(str(path / "variables" / "variables"))
     assert sum(np.prod(shape) for _, shape in saved if shape) == model.count_params()

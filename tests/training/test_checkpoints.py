@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import keras
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 import keras_dbn as kd
+from keras_dbn.formats import FORMAT
 from keras_dbn.training.checkpoints import fit_resumably
 
 GENERATOR = np.random.default_rng(0)
@@ -109,6 +111,35 @@ def test_a_resumed_log_keeps_its_earlier_epochs(restart, tmp_path):
     fit(restart(), tmp_path, keras.callbacks.CSVLogger(tmp_path / "log.csv"))
     lines = (tmp_path / "log_layer_1.csv").read_text().split()
     assert [line.split(",")[0] for line in lines] == ["epoch", "0", "1", "2"]
+
+
+def stored_state(path):
+    with np.load(path) as arrays:
+        return json.loads(arrays["state"].item())
+
+
+def test_an_older_checkpoint_resumes_and_is_followed_by_ones_of_this_format(restart, tmp_path):
+    interrupted(restart(), tmp_path, 2)
+    path = tmp_path / "layer_1" / "epoch_000002.npz"
+    state, counter = stored_state(path), Interrupt()
+    state["run"]["the format"] = "1"
+    with np.load(path) as stored:
+        arrays = dict(stored) | {"state": json.dumps(state)}
+    np.savez(path, **arrays)
+    fit(restart(), tmp_path, counter)
+    assert counter.seen == 4
+    assert stored_state(path.with_name("epoch_000003.npz"))["run"]["the format"] == str(FORMAT)
+
+
+def test_a_newer_checkpoint_asks_for_an_upgrade_and_is_kept(restart, tmp_path, caplog):
+    interrupted(restart(), tmp_path, 2)
+    state = {"run": {"the format": str(FORMAT + 1)}}
+    np.savez(tmp_path / "layer_1" / "epoch_000002.npz", state=json.dumps(state))
+    before = contents(tmp_path)
+    with pytest.raises(kd.InputError, match=f"000002.npz has format {FORMAT + 1}, from a newer"):
+        fit(restart(), tmp_path)
+    assert contents(tmp_path) == before
+    assert "damaged" not in caplog.text
 
 
 def flip_a_weight(path):

@@ -10,12 +10,11 @@ import scipy.sparse
 
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
+from keras_dbn.formats import FORMAT, require_format
 from keras_dbn.models.recommender.fitted import Fitted
 from keras_dbn.models.recommender.ids import Ids
 from keras_dbn.models.recommender.interactions import Interactions
 from keras_dbn.models.recommender.plans import Options
-
-FORMAT = 1
 
 
 def write(path: str | Path, options: Options, fitted: Fitted, histories: dict) -> None:
@@ -54,11 +53,7 @@ def read(path: str | Path) -> tuple[Options, Fitted, dict]:
             f"{path} is not a whole file from RBMRecommender.save ({error}). Check the path, or "
             "save the recommender again."
         ) from error
-    if header["format"] != FORMAT:
-        raise InputError(
-            f"{path} has format {header['format']}, but this version reads format {FORMAT}. "
-            "Open it with the version of keras-dbn that wrote it."
-        )
+    require_format(header.get("format", 1), path)
     options, ids = Options(**header["options"]), (Ids(header["users"]), Ids(header["items"]))
     data = Interactions(*ids, arrays["user"], arrays["item"], arrays.get("rating"))
     fitted, excluded = Fitted(data, options.like_threshold), arrays["excluded"]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
+from keras_dbn.formats import with_format
 from keras_dbn.models.recommender.fitted import Fitted
 from keras_dbn.models.recommender.ids import UNKNOWN
 from keras_dbn.models.recommender.scale import UNRATED, UNSEEN
@@ -37,13 +38,14 @@ def serving_of(fitted: Fitted, top: int) -> Serving:
         ids = tf.gather(["", *keys], tf.pad(best - UNKNOWN, padding))
         return {"item_ids": ids, "scores": tf.pad(scores, padding)}
 
+    schema = {"task": "recommend", "inputs": list(specs), "top": top, "item_count": len(keys)}
     return Serving(
         {
             DEFAULT_SIGNATURE: (recommend, specs),
             ANY_TOP_SIGNATURE: (recommend, specs | {"top": tf.TensorSpec((), tf.int32)}),
         },
         [positions],
-        {"task": "recommend", "inputs": list(specs), "top": top, "item_count": len(keys)},
+        with_format(schema),
         {HISTORIES_FILE: _histories(fitted)},
     )
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 import keras_dbn as kd
 from keras_dbn.export import Export
+from keras_dbn.formats import FORMAT
 from keras_dbn.models.recommender import RBMRecommender
 from keras_dbn.models.recommender.blend import held_for_blend
 from keras_dbn.models.recommender.fitted import Fitted
@@ -231,8 +232,15 @@ def test_damaged_foreign_and_newer_files_are_refused(tmp_path):
             RBMRecommender.load(tmp_path / name)
     header = np.frombuffer(json.dumps({"format": 99}).encode(), np.uint8)
     np.savez(tmp_path / "newer.npz", recommender=header)
-    with pytest.raises(kd.InputError, match="has format 99"):
+    with pytest.raises(kd.InputError, match="has format 99, from a newer"):
         RBMRecommender.load(tmp_path / "newer.npz")
+
+
+def test_the_file_and_the_export_carry_the_format(fitted, export, tmp_path):
+    fitted.save(tmp_path / "saved.npz")
+    with np.load(tmp_path / "saved.npz") as arrays:
+        header = json.loads(arrays["recommender"].tobytes())
+    assert header["format"] == export.schema["format"] == FORMAT
 
 
 def test_the_export_gives_the_recommenders_lists(fitted, export):
