@@ -1,6 +1,7 @@
 """Samples from an RBM, or from a stack of them."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn import noise
-from keras_dbn.compiled import compiled_once
+from keras_dbn.compiled import compiled_once, store_of
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.samplers.gibbs import Tempered, repeat
 
@@ -61,12 +62,22 @@ def sample(
         if len(initial) not in (1, n):
             raise InputError(f"`initial` must have 1 or {n} rows, but it has {len(initial)}.")
     compiled = compiled_once(bottom, ("sample", *map(id, rbms)), functools.partial(draw, rbms))
-    rows = compiled(noise.key(noise.resolve_seed(seed)), n, tf.constant(steps), initial)[
-        bool(means)
-    ]
+    draws, their_means = compiled(_next_key(rbms, seed), n, tf.constant(steps), initial)
+    rows = their_means if means else draws
     if not tf.is_symbolic_tensor(rows) and not np.isfinite(rows).all():
         raise InputError(
             "The chains grew without limit, as NoisyReLU units allow with Gaussian ones. Start "
             "them at data with `initial` and take a few `steps`, or use Bernoulli hidden units."
         )
     return tf.reshape(rows, (n, *bottom.row_shape))
+
+
+def _next_key(rbms: Sequence["RBMLayer"], seed: int | None) -> noise.Key:
+    """Returns the key of `seed`, or without one, the next key of the highest RBM with a seed."""
+    seeded = [rbm for rbm in rbms if rbm.seed is not None]
+    if seed is not None or not seeded:
+        return noise.key(noise.resolve_seed(seed))
+    rbm = seeded[-1]
+    calls = store_of(rbm).setdefault("sample calls", itertools.count())
+    # Training draws from this seed's streams -1, 0, 1, ...
+    return noise.fold(noise.fold(noise.key(rbm.seed), -2), next(calls))

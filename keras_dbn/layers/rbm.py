@@ -44,7 +44,8 @@ class RBMLayer(keras.layers.Layer):
         sparsity_target: The mean activity towards which each hidden unit is pushed.
         sparsity_weight: The strength of that push.
         centered: Whether SGD follows the centred gradient (Melchior et al., 2016).
-        seed: Fixes the default initial weights, the sampling noise and the order of the rows.
+        seed: Fixes the default initial weights, the noise and the order of the rows in training,
+            and the sequence of results from `sample`.
 
     Example:
         >>> RBMLayer(3, visible=Gaussian())(np.zeros((5, 2, 4))).shape
@@ -212,7 +213,9 @@ class RBMLayer(keras.layers.Layer):
             steps: Sweeps for each chain.
             initial: One row, or `n` rows, to start from. Without it, the chains start as noise and
                 are cooled to the model's temperature during the first half of the steps.
-            seed: Fixes the result.
+            seed: Fixes the result. Without it each call gives new rows, in a sequence that follows
+                the RBM's own seed (in a stack, the highest RBM's that has one), or else
+                `keras.utils.set_random_seed`. A loaded or copied model starts its sequence anew.
             means: Whether to return the last sweep's visible means, and not a draw from them.
         """
         return generation.sample([self], n, steps, initial, seed, means)

@@ -1,3 +1,6 @@
+import copy
+
+import keras
 import numpy as np
 import pytest
 from brute_force import Truth, assert_drawn_from
@@ -91,3 +94,38 @@ def test_chains_that_grow_without_limit_are_reported():
     rbm.build((None, 3))
     with pytest.raises(kd.InputError, match="grew without limit"):
         rbm.sample(20, seed=0)
+
+
+def three_calls(*seeds):
+    """Returns what a new RBM, or a stack of them, gives. The weights do not depend on the seeds."""
+    rbms = [kd.BernoulliRBM(8, kernel_initializer="zeros", seed=seed) for seed in seeds]
+    model = kd.DBN(rbms) if len(rbms) > 1 else rbms[0]
+    model.build((None, 6))
+    return [model.sample(20, steps=2).numpy().tobytes() for _ in range(3)]
+
+
+@pytest.mark.parametrize("others", [(), (None,), (5,)])
+def test_the_models_seed_fixes_a_sequence_of_new_samples(others):
+    sequence = three_calls(*others, 0)
+    assert three_calls(*others, 0) == sequence
+    assert len({*sequence, *three_calls(*others, 1)}) == 6
+
+
+def test_a_seed_lower_in_the_stack_serves_too():
+    assert three_calls(0, None) == three_calls(0, None)
+
+
+def test_a_model_without_a_seed_follows_the_global_one():
+    keras.utils.set_random_seed(0)
+    sequence = three_calls(None)
+    assert three_calls(None) != sequence
+    keras.utils.set_random_seed(0)
+    assert three_calls(None) == sequence
+
+
+def test_a_call_with_its_own_seed_stands_outside_the_sequence_which_a_copy_starts_anew():
+    model = kd.RBMModel(kd.BernoulliRBM(8, seed=0))
+    model.build((None, 6))
+    fixed, first = model.sample(20, steps=2, seed=3), model.sample(20, steps=2)
+    np.testing.assert_array_equal(model.sample(20, steps=2, seed=3), fixed)
+    np.testing.assert_array_equal(copy.deepcopy(model).sample(20, steps=2), first)
