@@ -6,8 +6,10 @@ on a CPU Philox costs more than the matrix products, and Threefry exists only un
 export may not contain.
 """
 
+import itertools
 import math
 import random
+from collections.abc import Iterator
 from typing import TypeAlias
 
 import tensorflow as tf
@@ -25,6 +27,13 @@ _MULTIPLIERS = (0xED5AD4BB, 0xAC4C1B51, 0x31848BAB)
 def resolve_seed(seed: int | None) -> int:
     """Returns `seed`, or a new one from the generator that `keras.utils.set_random_seed` seeds."""
     return random.randrange(2**31) if seed is None else require_count("seed", seed, minimum=0)
+
+
+def layer_seeds(seed: int | None) -> Iterator[int | None]:
+    """Returns seeds for stock Keras layers, each of which would else draw one from `random`."""
+    if seed is None:
+        return itertools.repeat(None)
+    return (number % 2**31 for number in itertools.count(resolve_seed(seed) + 1))
 
 
 def key(seed: int | tf.Tensor) -> Key:

@@ -13,6 +13,7 @@ from keras_dbn.layers import RBMLayer
 from keras_dbn.models import targets, transfer
 from keras_dbn.models.margin import require_margin
 from keras_dbn.models.stack import Stack
+from keras_dbn.noise import layer_seeds
 
 
 @keras.saving.register_keras_serializable(package="keras_dbn")
@@ -26,7 +27,7 @@ class DBN(Stack):
     - `input_noise`: the standard deviation of Gaussian noise added to the inputs in training.
     - `optimizer`: SGD with momentum 0.9 by default.
     - `loss`: by default the one that suits the output.
-    - `seed`: fixes the new layer's initial weights.
+    - `seed`: fixes the new layer's initial weights, and the dropout and noise of `Model.fit`.
     """
 
     def __init__(self, rbms: Sequence[RBMLayer], **kwargs: Any) -> None:
@@ -71,7 +72,7 @@ class DBN(Stack):
             )
         head = transfer.head(num_classes, output_activation, output_initializer, seed)
         noise = transfer.Noise(dropout, input_dropout, input_noise)
-        model = transfer.upward(self.rbms, noise, "classifier", head)
+        model = transfer.upward(self.rbms, noise, layer_seeds(seed), "classifier", head)
         loss = loss or "sparse_categorical_crossentropy"
         optimizer = optimizer or transfer.sgd(self.rbms, 0.1)
         transfer.compile_and_build(model, optimizer, loss, metrics=["accuracy"])
@@ -107,7 +108,7 @@ class DBN(Stack):
             rescale = keras.layers.Rescaling(scale, mean, dtype="float32")
             head = keras.Sequential([head, rescale], name="output")
         noise = transfer.Noise(dropout, input_dropout, input_noise)
-        model = transfer.upward(self.rbms, noise, "regressor", head)
+        model = transfer.upward(self.rbms, noise, layer_seeds(seed), "regressor", head)
         # The curvature of a squared error grows with the number of features under it.
         rate = min(0.02, 2 / self.rbms[-1].units)
         # As a loss weight, the scale of a squared error is kept in the model's file.
@@ -126,15 +127,17 @@ class DBN(Stack):
         input_noise: float = 0.0,
         optimizer: Any = None,
         loss: Any = None,
+        seed: int | None = None,
     ) -> keras.Sequential:
         """Unrolls the stack into Sequentials, `get_layer("encoder")` and `get_layer("decoder")`.
 
         Train it with the inputs as targets; a NaN target is left out of the loss. The code layer is
         linear if the top units are Gaussian.
         """
-        noise = transfer.Noise(dropout, input_dropout, input_noise)
-        encoder = transfer.upward(self.rbms, noise, "encoder")
-        layers = [keras.Input(encoder.input_shape[1:]), encoder, transfer.downward(self.rbms)]
+        noise, seeds = transfer.Noise(dropout, input_dropout, input_noise), layer_seeds(seed)
+        encoder = transfer.upward(self.rbms, noise, seeds, "encoder")
+        decoder = transfer.downward(self.rbms, seeds)
+        layers = [keras.Input(encoder.input_shape[1:]), encoder, decoder]
         model = keras.Sequential(layers, name="autoencoder")
         unbounded = self.rbms[0].visible.unbounded
         loss = loss or ("mean_squared_error" if unbounded else "binary_crossentropy")

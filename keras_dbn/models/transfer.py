@@ -1,6 +1,6 @@
 """Copying a stack's weights into stock Keras layers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -9,6 +9,8 @@ import numpy as np
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.layers import RBMLayer
 from keras_dbn.unit_types import UnitType
+
+Seeds = Iterator[int | None]
 
 
 class Noise(NamedTuple):
@@ -20,7 +22,7 @@ class Noise(NamedTuple):
 
 
 def upward(
-    rbms: Sequence[RBMLayer], noise: Noise, name: str, *head: keras.Layer
+    rbms: Sequence[RBMLayer], noise: Noise, seeds: Seeds, name: str, *head: keras.Layer
 ) -> keras.Sequential:
     """Returns the layers that give the stack's top features, followed by `head`."""
     if not rbms[0].built:
@@ -35,20 +37,23 @@ def upward(
     ]
     for number, rbm in enumerate(rbms, 1):
         if rate := noise.dropout if number > 1 else noise.input_dropout:
-            layers.append(keras.layers.Dropout(rate, name=f"dropout_{number}"))
+            layers.append(keras.layers.Dropout(rate, seed=next(seeds), name=f"dropout_{number}"))
         if number == 1 and noise.input_noise:
-            layers.append(keras.layers.GaussianNoise(noise.input_noise, name="input_noise"))
-        layers += _dense(rbm, rbm.kernel.numpy(), rbm.visible, rbm.hidden, f"hidden_{number}")
+            deviation = noise.input_noise
+            layers.append(keras.layers.GaussianNoise(deviation, next(seeds), name="input_noise"))
+        kernel = rbm.kernel.numpy()
+        layers += _dense(rbm, kernel, rbm.visible, rbm.hidden, next(seeds), f"hidden_{number}")
     if head and noise.dropout:
-        layers.append(keras.layers.Dropout(noise.dropout, name="dropout_top"))
+        layers.append(keras.layers.Dropout(noise.dropout, seed=next(seeds), name="dropout_top"))
     return keras.Sequential([*layers, *head], name=name)
 
 
-def downward(rbms: Sequence[RBMLayer]) -> keras.Sequential:
+def downward(rbms: Sequence[RBMLayer], seeds: Seeds) -> keras.Sequential:
     """Returns the layers that turn top features back into rows."""
     layers = [keras.Input((rbms[-1].units,))]
     for number, rbm in reversed(list(enumerate(rbms, 1))):
-        layers += _dense(rbm, rbm.kernel.numpy().T, rbm.hidden, rbm.visible, f"visible_{number}")
+        kernel = rbm.kernel.numpy().T
+        layers += _dense(rbm, kernel, rbm.hidden, rbm.visible, next(seeds), f"visible_{number}")
     if rbms[0].row_shape.rank > 1:
         layers.append(keras.layers.Reshape(tuple(rbms[0].row_shape), dtype=rbms[0].dtype))
     return keras.Sequential(layers, name="decoder")
@@ -93,10 +98,21 @@ def _gaps_to_zero(rbm: RBMLayer) -> keras.Layer:
 
 
 def _dense(
-    rbm: RBMLayer, kernel: np.ndarray, source: UnitType, target: UnitType, name: str
+    rbm: RBMLayer,
+    kernel: np.ndarray,
+    source: UnitType,
+    target: UnitType,
+    seed: int | None,
+    name: str,
 ) -> list[keras.Layer]:
     """Returns stock layers that compute `target`'s mean from `source`'s values."""
-    dense = keras.layers.Dense(target.width, target.activation, name=name, dtype=rbm.dtype_policy)
+    dense = keras.layers.Dense(
+        target.width,
+        target.activation,
+        kernel_initializer=keras.initializers.GlorotUniform(seed),
+        name=name,
+        dtype=rbm.dtype_policy,
+    )
     dense.build((None, source.width))
     scaled = kernel / np.reshape(source.scale, (-1, 1)) * np.asarray(target.scale)
     dense.set_weights([scaled, np.asarray(target.bias)])

@@ -122,6 +122,7 @@ def finetuning_optimizer(settings: Settings, dbn: DBN, rows: int) -> keras.Optim
 
 def make_network(settings: Settings, dbn: DBN, targets: Any, optimizer: Any = None) -> keras.Model:
     """Returns the network to fine-tune, with the stack's weights."""
+    seed = settings.seed % 2**31
     options = {
         "dropout": settings.dropout,
         "input_dropout": settings.input_dropout,
@@ -132,8 +133,7 @@ def make_network(settings: Settings, dbn: DBN, targets: Any, optimizer: Any = No
         if settings.loss == "cross_entropy" and dbn.rbms[0].visible.unbounded:
             raise InputError("--loss=cross_entropy needs inputs in [0, 1]. Use squared_error.")
         loss = "binary_crossentropy" if settings.loss == "cross_entropy" else "mean_squared_error"
-        return dbn.to_autoencoder(loss=loss, **options)
-    seed = settings.seed % 2**31
+        return dbn.to_autoencoder(loss=loss, seed=seed, **options)
     if not isinstance(targets, Classes):
         return dbn.to_regressor(targets.count, seed=seed, **options)
     if settings.output_activation == "sigmoid":

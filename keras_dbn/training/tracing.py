@@ -59,13 +59,15 @@ _NOISES: dict[type, Callable] = {
 def keyed_noise(model: keras.Model, next_key: Callable[[], noise.Key]) -> Iterator[None]:
     """Makes stock `Dropout`, `GaussianDropout` and `GaussianNoise` layers draw from our keys.
 
-    Their own generator slows a compiled epoch fourfold, and its state is not saved.
+    Their own generator slows a compiled epoch fourfold, and its state is not saved. Their own
+    seeds are not used, as each call has its own key.
     """
 
     def call(layer: keras.Layer, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         if not training or getattr(layer, "rate", None) == 0:
             return inputs
-        return _NOISES[type(layer)](layer, noise.fold(next_key(), layer.seed or 0), inputs)
+        # Any other stream would change the noise from which stored checkpoints go on.
+        return _NOISES[type(layer)](layer, noise.fold(next_key(), 0), inputs)
 
     with contextlib.ExitStack() as stack:
         for layer in layers_of(model):
