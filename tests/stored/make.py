@@ -44,6 +44,7 @@ def write_parcels(generator, count=160):
     colours = generator.choice(["red", "green", "blue"], count).astype(object)
     colours[:8] = ["teal", "mauve", "ochre", "umber", "coral", "slate", "ivory", "khaki"]
     columns = {
+        "parcel_id": 1000 + 37 * np.arange(count) % 997,
         "sent": sent.strftime("%Y-%m-%dT%H:%M:%S+09:00"),
         "born": [f"{day.month}/{day.day}/{day:%y}" for day in born],
         "weight": [f"{weight:.1f} kg" for weight in generator.normal(20, 4, count)],
@@ -55,6 +56,7 @@ def write_parcels(generator, count=160):
 
     times = [f"2024-01-{10 + row}T{2 + 5 * row:02}:00:00" for row in range(5)]
     plain = {
+        "parcel_id": [1000, 1037, 5, 90000, 1074],
         "sent": times,
         "born": ["1955-03-25", "1985-07-14", "1961-11-30", "1972-01-19", "1990-05-21"],
         "weight": [18.5, 22.0, 25.5, 14.0, 20.5],
@@ -70,8 +72,10 @@ def write_parcels(generator, count=160):
         "rare": {"colour": ["teal", "mauve", "ochre", "umber", "never seen"]},
         "shop_ids": {"shop_id": ["101.0", "0205", "318", "", "422"]},
     }
+    tables = {name: pd.DataFrame(plain | change) for name, change in changes.items()}
+    tables["no_id"] = tables["plain"].drop(columns="parcel_id")
     for name in questions.PARCEL_FILES:
-        pd.DataFrame(plain | changes[name]).to_csv(f"parcels_{name}.csv", index=False)
+        tables[name].to_csv(f"parcels_{name}.csv", index=False)
 
 
 def write_harvests(generator, count=60):
@@ -176,7 +180,7 @@ def write_keras_files():
 def write_pickles():
     zoned, digits = questions.zoned_frame(80), questions.digit_frame(80)
     shifts = np.where(zoned["sent"].dt.hour < 12, "early", "late")
-    rents = digits.astype(float) @ [1e-4, 3, 0.2]
+    rents = digits.astype(float) @ [0, 1e-4, 3, 0.2]
     options = {"hidden_units": [6], "pretrain_epochs": 3, "batch_size": 16, "random_state": 0}
     tuned = options | {"finetune_epochs": 12, "finetune_rate": 0.02, "patience": 0}
     estimators = {

@@ -21,7 +21,7 @@ import keras_dbn as kd
 from keras_dbn_cli.main import main
 
 # Each file differs from `parcels_plain.csv` in one column.
-PARCEL_FILES = ("plain", "zoned", "short_years", "kg", "respelled", "rare", "shop_ids")
+PARCEL_FILES = ("plain", "zoned", "short_years", "kg", "respelled", "rare", "shop_ids", "no_id")
 SCORED_FILES = {
     "classify": [f"parcels_{name}.csv" for name in PARCEL_FILES],
     "regress": ["harvests.xlsx"],
@@ -61,6 +61,7 @@ def zoned_frame(count):
 def digit_frame(count):
     rows = np.arange(count)
     columns = {
+        "flat_id": 500 + 7 * rows % 101,
         "postcode": np.array(["01234", "20095", "80331"])[rows % 3],
         "rooms": (1 + rows % 4).astype(str),
         "area": (50 + 20 * np.sin(rows)).round(1).astype(str),
