@@ -22,6 +22,11 @@ BRIEF = {"hidden_units": [5, 3], "pretrain_epochs": 1, "random_state": 0}
 NOISY = {"finetune_epochs": 2, "dropout": 0.2, "input_dropout": 0.1, "input_noise": 0.1}
 
 
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 def next_global_numbers():
     draws = random.random(), np.random.rand(), tf.random.uniform(()), keras.random.uniform(())
     return [float(draw) for draw in draws]
@@ -51,7 +56,8 @@ def autoencoder():
 
 def recommender():
     fitted = kd.RBMRecommender(hidden_units=3, epochs=2, seed=0).fit(*RATINGS.to_numpy().T)
-    return fitted.predict([0, 1], [2, 3])
+    fitted.save("recommender.npz")
+    return kd.RBMRecommender.load("recommender.npz").predict([0, 1], [2, 3])
 
 
 def stack_under_stock_fit():
@@ -80,8 +86,7 @@ def test_a_seeded_model_neither_moves_nor_follows_the_global_generators(answers)
         "--dataset=ratings.csv --task=recommend",
     ],
 )
-def test_a_run_leaves_the_global_generators_alone(flags, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_run_leaves_the_global_generators_alone(flags):
     np.savez("rows.npz", x=X, y=Y)
     RATINGS.to_csv("ratings.csv", index=False)
     with leaving_global_state_alone():

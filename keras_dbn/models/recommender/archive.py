@@ -62,7 +62,7 @@ def read(path: str | Path) -> tuple[Options, Fitted, dict]:
     )
     fitted.blend = np.array(header.get("blend", fitted.blend))
     for stage, machine in fitted.machines.items():
-        machine.build(len(arrays[f"{stage}_hidden"]), kernel_initializer="zeros")
+        machine.build(len(arrays[f"{stage}_hidden"]), kernel_initializer="zeros", seed=options.seed)
         for name, weight in machine.weights.items():
             weight.assign(arrays[f"{stage}_{name}"])
     return options, fitted, header["histories"]
