@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from keras_dbn import noise
 from keras_dbn.errors import InputError, require_count
+from keras_dbn.formats import with_format, without_format
 from keras_dbn.layers import generation, learning
 from keras_dbn.layers.gaps import fill_gaps
 from keras_dbn.layers.inputs import as_array
@@ -43,7 +44,8 @@ class RBMLayer(keras.layers.Layer):
         sparsity_target: The mean activity towards which each hidden unit is pushed.
         sparsity_weight: The strength of that push.
         centered: Whether SGD follows the centred gradient (Melchior et al., 2016).
-        seed: Fixes the default initial weights, the sampling noise and the order of the rows.
+        seed: Fixes the default initial weights, the noise and the order of the rows in training,
+            and the sequence of results from `sample`.
 
     Example:
         >>> RBMLayer(3, visible=Gaussian())(np.zeros((5, 2, 4))).shape
@@ -211,7 +213,9 @@ class RBMLayer(keras.layers.Layer):
             steps: Sweeps for each chain.
             initial: One row, or `n` rows, to start from. Without it, the chains start as noise and
                 are cooled to the model's temperature during the first half of the steps.
-            seed: Fixes the result.
+            seed: Fixes the result. Without it each call gives new rows, in a sequence that follows
+                the RBM's own seed (in a stack, the highest RBM's that has one), or else
+                `keras.utils.set_random_seed`. A loaded or copied model starts its sequence anew.
             means: Whether to return the last sweep's visible means, and not a draw from them.
         """
         return generation.sample([self], n, steps, initial, seed, means)
@@ -283,13 +287,14 @@ class RBMLayer(keras.layers.Layer):
         plain = ("units", "sparsity_target", "sparsity_weight", "centered", "seed")
         serialize = keras.saving.serialize_keras_object
         return {
-            **super().get_config(),
+            **with_format(super().get_config()),
             **{name: getattr(self, name) for name in plain},
             **{name: serialize(getattr(self, name)) for name in _OBJECT_ARGUMENTS},
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
+        config = without_format(config, f"The stored {cls.__name__}")
         deserialize = keras.saving.deserialize_keras_object
         return cls(**{**config, **{name: deserialize(config[name]) for name in _OBJECT_ARGUMENTS}})
 
