@@ -5,6 +5,8 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
+from keras_dbn.files import sync
+
 
 def newest_version(directory: Path) -> Path | None:
     """Returns the entry with the highest number, which is the one that a server loads."""
@@ -18,14 +20,19 @@ def add_version(directory: Path, write: Callable[[Path], None]) -> Path:
     scratch.mkdir(parents=True)
     try:
         write(scratch)
+        for path in (*scratch.rglob("*"), scratch):
+            sync(path)
         while True:
             newest = newest_version(directory)
             version = directory / str(int(newest.name) + 1 if newest else 1)
             try:
-                return scratch.rename(version)
+                scratch.rename(version)
             except OSError:
                 # A rename never replaces a folder with files, so one of two rivals ends up here.
                 if not version.exists():
                     raise
+            else:
+                sync(directory)
+                return version
     finally:
         shutil.rmtree(scratch, ignore_errors=True)

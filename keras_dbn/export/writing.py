@@ -10,6 +10,7 @@ import tensorflow as tf
 from keras_dbn.errors import InputError
 from keras_dbn.export.keras_serving import keras_serving
 from keras_dbn.export.versions import add_version
+from keras_dbn.files import require_local
 from keras_dbn.serving import SCHEMA_FILE, Serving, Signature
 
 
@@ -30,6 +31,7 @@ def export_saved_model(
             it is built or has an input signature, it takes the shape that the model does.
         labels: A classifier's label for each class, in order.
     """
+    require_local("`directory`", directory)
     serving = _serving_of(model, preprocessing, labels)
     # AutoGraph is for the Python control flow in users' own layers. It is slow, and fails if a
     # source file has changed since it was imported, as in an upgrade during a long run.
@@ -83,7 +85,8 @@ def _traced(
 
     @tf.function(autograph=autograph)
     def serve(inputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        return function(inputs)
+        # A server feeds the graph whatever it is sent, and a reshape would accept too much.
+        return function({key: tf.ensure_shape(inputs[key], named[key].shape) for key in named})
 
     try:
         traced = serve.get_concrete_function(named)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from keras_dbn.errors import InputError
+from keras_dbn.files import require_local
 from keras_dbn.models.recommender import RBMRecommender
 from keras_dbn.pipeline.fitted import DESCRIPTION_FILE, FittedModel
 
@@ -11,6 +12,7 @@ RECOMMENDER_FILE = "recommender.npz"
 
 def load_run(run_dir: str | Path) -> FittedModel | RBMRecommender:
     """Returns a run's fitted model, which predicts from raw data and can be exported again."""
+    require_local("`run_dir`", run_dir)
     folder = Path(run_dir).expanduser()
     if (folder / RECOMMENDER_FILE).exists():
         return RBMRecommender.load(folder / RECOMMENDER_FILE)

@@ -12,7 +12,8 @@ import keras
 import numpy as np
 
 from keras_dbn.errors import InputError
-from keras_dbn.files import written_whole
+from keras_dbn.files import leftovers_in, require_local, written_whole
+from keras_dbn.training.another_run import AnotherRun
 from keras_dbn.training.identity import describe_data, describe_settings
 from keras_dbn.training.loop import agreed_seed, build_for, fit
 from keras_dbn.training.workers import is_chief, sum_over_replicas
@@ -43,6 +44,7 @@ def fit_resumably(
     `basis` stands for the weights from which `x` was computed. The data is then not compared, and
     training starts afresh if the checkpoints have another basis.
     """
+    require_local("The checkpoint folder", folder)
     if folder is None:
         return fit(model, x, y, callbacks=callbacks, **arguments)
     build_for(model, x, y, arguments.get("batch_size"))
@@ -157,11 +159,7 @@ class _Checkpoint(keras.callbacks.Callback):
         if state["epoch"] > epochs:
             differences.append(f"it has had {state['epoch']} epochs, and `epochs` is now {epochs}")
         if differences:
-            raise InputError(
-                f"{path} belongs to another run: {'; '.join(differences)}. Go back to what it had, "
-                "or use another checkpoint folder. If keras-dbn was upgraded in between, see "
-                "Upgrading in its CHANGELOG.md."
-            )
+            raise AnotherRun(path, "; ".join(differences))
 
     def _load(self, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         for number, variable in enumerate(self._variables()):
@@ -189,7 +187,7 @@ class _Checkpoint(keras.callbacks.Callback):
                 np.savez(scratch, state=json.dumps(self._state), **arrays)
             files = checkpoints_in(self._folder)
             sound = [file for file in files if file <= path]
-            for stale in {*self._folder.glob(".partial-*"), *files} - {*sound[-_KEPT:]}:
+            for stale in {*leftovers_in(self._folder), *files} - {*sound[-_KEPT:]}:
                 stale.unlink()
 
     @contextlib.contextmanager

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
+from tensorflow.core.protobuf import config_pb2
 
 from keras_dbn.errors import InputError
 from keras_dbn.export import Export, Serving, export_saved_model, model_outputs
@@ -183,6 +184,34 @@ def test_a_full_disk_gives_a_clear_error_and_never_shows_a_version(tmp_path, mon
     with pytest.raises(InputError, match=r"No space left.*--export_dir"):
         export_saved_model(Doubler(), tmp_path)
     assert not os.listdir(tmp_path)
+
+
+def test_all_of_an_export_is_synced_before_it_has_a_number(tmp_path, monkeypatch):
+    synced = set()
+
+    def note(descriptor):
+        if not (tmp_path / "1").exists():
+            synced.add(os.fstat(descriptor).st_ino)
+
+    monkeypatch.setattr(os, "fsync", note)
+    path = export_saved_model(Doubler(), tmp_path)
+    assert synced == {each.stat().st_ino for each in (path, *path.rglob("*"))}
+
+
+def test_the_graph_itself_refuses_another_shape(tmp_path):
+    path = export_saved_model(network(), tmp_path)
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        loaded = tf.compat.v1.saved_model.load(session, ["serve"], str(path))
+        signature = loaded.signature_def["serving_default"]
+        # Unlike `Session.run`, this checks no shape in Python, and so is what a server does.
+        options = config_pb2.CallableOptions(
+            feed=[signature.inputs["inputs"].name], fetch=[signature.outputs["label"].name]
+        )
+        serve = session._make_callable_from_options(options)
+        assert serve(PIXELS)[0].shape == (7,)
+        for shape in (1, 2, 3, 3), (1, 3, 2), (6,):
+            with pytest.raises(tf.errors.InvalidArgumentError, match="expected shape"):
+                serve(np.ones(shape, "float32"))
 
 
 def test_a_folder_that_cannot_be_made_gives_a_clear_error(tmp_path):
