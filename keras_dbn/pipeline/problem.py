@@ -10,7 +10,7 @@ import pandas as pd
 from keras_dbn.data import split_rows
 from keras_dbn.encoding import Classes, Encoder, Quantities, fit_encoder, infer_task, is_labelled
 from keras_dbn.errors import InputError
-from keras_dbn.pipeline import defaults
+from keras_dbn.pipeline import defaults, limits
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.visible import encoded_rows
 from keras_dbn.training import Rows
@@ -85,15 +85,20 @@ def prepare(
     *,
     rows: np.ndarray | None = None,
     pretrained: FittedModel | None = None,
+    encoder: Encoder | None = None,
 ) -> Problem:
-    """Decides how to train on `x[rows]`, without looking at any other row."""
+    """Decides how to train on `x[rows]`, without looking at any other row.
+
+    A resumed run gives the `encoder` that it began with, so that none is fitted.
+    """
     rows = np.arange(x.shape[0]) if rows is None else rows
     task, notes = choose_task(None if y is None else y[rows], settings)
     settings = dataclasses.replace(settings, task=task)
     if settings.labeled_rows and task not in SUPERVISED:
         raise InputError(f"--labeled_rows is for classify and regress, not for --task={task}.")
+    limits.check_classes(y, settings)
     split = splitter(x, y, settings)
-    encoder = pretrained.encoder if pretrained else _fit_encoder(x, rows, settings)
+    encoder = pretrained.encoder if pretrained else encoder or _fit_encoder(x, rows, settings)
     notes += ["The stack and its scaling come from --pretrained."] if pretrained else encoder.notes
 
     targets, encoded, labelled = None, None, rows
@@ -126,7 +131,8 @@ def prepare(
     if pretrained:
         settings = defaults.for_stack(settings, pretrained.dbn)
     facts = defaults.Facts(len(train), len(labelled), len(validation), encoder)
-    settings = defaults.complete(settings, facts)
+    settings = defaults.complete(dataclasses.replace(settings, validation_rows=count), facts)
+    limits.check_network(settings, encoder, targets, len(train))
     if not pretrained:
         defaults.check_stack(settings, encoder)
     visible = encoded_rows(x, encoder, settings.binarize, has_gaps)

@@ -12,6 +12,8 @@ from keras_dbn.errors import InputError
 from keras_dbn.evaluation.ranking import ranking_measures
 from keras_dbn.models.recommender import RBMRecommender
 from keras_dbn.models.recommender.fitting import Callbacks
+from keras_dbn.models.recommender.limits import check_recommender
+from keras_dbn.models.recommender.scale import Scale
 from keras_dbn_settings import Settings
 
 DEFAULT_TEST_FRACTION = 0.25
@@ -73,6 +75,14 @@ def fit_and_score(
     if test is None:  # The user's own file says that these were seen.
         recommender.exclude(held["user"], held["item"])
     return RecommenderResult(recommender, metrics, predictions, _history(recommender), notes)
+
+
+def check_size(ratings: Ratings, settings: Settings) -> None:
+    """Refuses a recommender that is too large, so that no run of it begins."""
+    options, rows = _recommender(settings).options, ratings.frame
+    values = rows["rating"].to_numpy() if "rating" in rows else None
+    scale = Scale.of(values, options.like_threshold)
+    check_recommender(options, rows["user"].nunique(), rows["item"].nunique(), scale)
 
 
 def split_by_user(

@@ -75,6 +75,7 @@ _USUAL = {
     LIKES: _Usual(100, 50, 60, 0.12, 3, 300, 1),
     INTERACTIONS: _Usual(400, 200, 120, 0.15, 22, 500, 2),
 }
+FEWEST_UNITS = min(usual.least_hidden_units for usual in _USUAL.values())
 
 
 def plan_for(stage: str, codes: scipy.sparse.csr_array, levels: int, options: Options) -> Plan:

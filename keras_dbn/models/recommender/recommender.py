@@ -17,6 +17,7 @@ from keras_dbn.models.recommender.fitted import Fitted
 from keras_dbn.models.recommender.fitting import Callbacks, train
 from keras_dbn.models.recommender.ids import UNKNOWN, as_column
 from keras_dbn.models.recommender.interactions import Interactions, as_ratings, require_one_length
+from keras_dbn.models.recommender.limits import check_recommender
 from keras_dbn.models.recommender.plans import Options, Plan, plan_for
 from keras_dbn.models.recommender.scale import UNSEEN
 from keras_dbn.models.recommender.served import serving_of
@@ -95,6 +96,7 @@ class RBMRecommender:
         """
         options = self.options
         fitted = Fitted(Interactions.of(users, items, ratings), options.like_threshold)
+        check_recommender(options, len(fitted.data.users), len(fitted.data.items), fitted.scale)
         strategy = tf.distribute.get_strategy() if tf.distribute.has_strategy() else self._strategy
         plans, histories = {}, {}
         blending = contextlib.nullcontext() if options.epochs == 0 else fitted.fitting_blend()
