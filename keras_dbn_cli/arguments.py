@@ -29,6 +29,12 @@ def for_training(values: FlagValues) -> dict[str, Any]:
             "--strategy=multi_worker needs the TF_CONFIG variable, and a --run_dir that every "
             "worker can read."
         )
+    for name, typed in defining_flags(values).items():
+        if "\n" in typed or "\r" in typed:
+            raise ValueError(
+                f"--{name} holds a line break, which a run's flags.txt cannot. In a column's name, "
+                "type a space in its place."
+            )
     reading = _reading(values, flags.READING | flags.IMAGES)
     if size := reading.get("image_size"):
         if len(size) > 2:

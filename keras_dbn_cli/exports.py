@@ -1,15 +1,14 @@
 """What the commands that run an export share."""
 
-from pathlib import Path
-
 from keras_dbn.encoding import Encoder, encoder_from_config
 from keras_dbn.errors import InputError
 from keras_dbn.export import Export
-from keras_dbn.runs.folder import require_writable
+from keras_dbn.files import require_local
 
 
 def open_export(path: str) -> tuple[Export, Encoder]:
     """Opens an export that takes raw rows."""
+    require_local("--model", path)
     export = Export.open(path)
     if export.schema.get("task") == "recommend":
         raise InputError(f"{export.path} is a recommender. Use `keras-dbn recommend`.")
@@ -24,10 +23,3 @@ def open_export(path: str) -> tuple[Export, Encoder]:
         raise InputError(
             f"The schema in {export.path} is damaged, or from a newer keras-dbn ({error})."
         ) from error
-
-
-def make_room_for(output: Path) -> None:
-    if output.is_dir():
-        raise InputError(f"--output must name a file, but {output} is a folder.")
-    require_writable(output.parent, "--output")
-    output.parent.mkdir(parents=True, exist_ok=True)

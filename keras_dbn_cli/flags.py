@@ -32,7 +32,8 @@ SETTINGS = {field.name: field.metadata["rule"] for field in dataclasses.fields(S
 _TRAINING_PATHS = {
     "test_dataset": "Held-out data. Without it: the source's own test split, or a seeded split.",
     "run_dir": "The run folder; runs/NAME/TIME by default. Naming an unfinished run resumes it.",
-    "export_dir": "Each export is the next number in this folder; saved_models/NAME by default.",
+    "export_dir": "Each export is the next number in this folder; saved_models/NAME by default, "
+    "or NAME_2 if that holds a model of other data.",
     "pretrained": "A run folder whose stack is fine-tuned again, with its own scaling.",
 }
 _DEFINERS: dict[type, Any] = {

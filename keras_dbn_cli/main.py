@@ -35,6 +35,9 @@ COMMANDS = {
     "sample": Command("Draws new rows from an unsupervised model.", flags.sample_flags),
 }
 _HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
+_OUT_OF_MEMORY = (
+    "Out of memory. Use fewer rows, a lower --hidden_units or --batch_size, or --stream_above_mb."
+)
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -79,14 +82,20 @@ def _run(name: str, given: dict[str, Any]) -> int:
         module.run(**given)
     except (InputError, TrainingFailed, OSError) as error:
         _complain(f"Error: {error}", error)
-    except MemoryError as error:
-        _complain("Error: Out of memory. Use fewer rows or units, or --stream_above_mb.", error)
-    except (tf.errors.ResourceExhaustedError, tf.errors.PermissionDeniedError) as error:
-        # A full disk or device. The cause lies between a stack trace and the graph's node.
-        cause = error.message.partition("[[")[0].strip().rpartition("\n")[2]
-        _complain(f"Error: {cause}", error)
-    except (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError) as error:
-        _complain("Error: Another worker stopped answering. Start all the workers again.", error)
+    except (MemoryError, tf.errors.OpError) as error:
+        errors = tf.errors
+        if stopping.is_out_of_memory(error):
+            message = _OUT_OF_MEMORY
+        elif isinstance(error, errors.ResourceExhaustedError | errors.PermissionDeniedError):
+            # A full disk. The cause lies between a stack trace and the graph's node.
+            message = error.message.partition("[[")[0].strip().rpartition("\n")[2]
+        elif isinstance(
+            error, errors.UnavailableError | errors.AbortedError | errors.CancelledError
+        ):
+            message = "Another worker stopped answering. Start all the workers again."
+        else:
+            raise
+        _complain(f"Error: {message}", error)
     else:
         return 0
     return 1

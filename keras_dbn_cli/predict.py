@@ -1,6 +1,5 @@
 """`keras-dbn predict`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -8,26 +7,25 @@ import pandas as pd
 
 from keras_dbn import data
 from keras_dbn.encoding import Encoder
-from keras_dbn.errors import InputError
 from keras_dbn.export import Export
 from keras_dbn.pipeline.fitted import joined
 from keras_dbn.pipeline.visible import input_chunks
 from keras_dbn.runs import tables
 from keras_dbn.runs.reading import read_like
 from keras_dbn.serving import DEFAULT_SIGNATURE
-from keras_dbn_cli.exports import make_room_for, open_export
+from keras_dbn_cli.exports import open_export
+from keras_dbn_cli.outputs import checked_output
 
 
 def run(model: str, source: str, output: Path, reading: dict[str, Any]) -> None:
     """Writes the input's columns and the answers. Both splits of a source that has two are read."""
     tables.require_table_name(output)
-    if output.exists() and os.path.exists(source) and output.samefile(source):
-        raise InputError("--output would replace --input. Choose another file.")
+    output = checked_output(output, {"--input": source, "--model": model})
     export, encoder = open_export(model)
     examples = read_like(source, encoder, data.ReadOptions(**reading))
     for note in examples.notes:
         print(note)
-    make_room_for(output)
+    output.parent.mkdir(parents=True, exist_ok=True)
 
     is_typed = output.suffix.lower() in tables.TYPED_SUFFIXES
     table = _scored(export, encoder, examples, is_typed)

@@ -8,12 +8,14 @@ import pyarrow as pa
 from keras_dbn.data import read_titles
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.export import Export
+from keras_dbn.files import require_local
 from keras_dbn.models.recommender.served import ANY_TOP_SIGNATURE, HISTORIES_FILE
 from keras_dbn.runs.tables import without_formulas
 
 
 def run(model: str, user: str, top: int | None, items: str | None) -> None:
     """Prints the list as tab-separated columns, with titles from the file `items`."""
+    require_local("--model", model)
     titles = None if items is None else read_titles(items)
     found, is_known = _list(Export.open(model), user, top)
     if not is_known:

@@ -1,7 +1,5 @@
 """`keras-dbn sample`."""
 
-from pathlib import Path
-
 import numpy as np
 from PIL import Image
 
@@ -9,7 +7,8 @@ from keras_dbn import pictures
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
 from keras_dbn.runs import tables
-from keras_dbn_cli.exports import make_room_for, open_export
+from keras_dbn_cli.exports import open_export
+from keras_dbn_cli.outputs import checked_output
 
 _BATCH = 4096
 _LEAST_PIXELS = 512  # Smaller grids are enlarged.
@@ -26,11 +25,11 @@ def run(
             "Train with --task=unsupervised."
         )
     shape = encoder.image_shape
-    path = Path(output or ("samples.png" if shape else "samples.csv"))
+    path = checked_output(output or ("samples.png" if shape else "samples.csv"), {"--model": model})
     suffix, allowed = path.suffix.lower(), (*[".png"] * bool(shape), ".npy", *tables.SUFFIXES)
     if suffix not in allowed:
         raise InputError(f"For this data, --output must end in one of {', '.join(allowed)}.")
-    make_room_for(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
 
     if means is None:
         means = suffix == ".png" and not encoder.is_binary

@@ -12,6 +12,7 @@ from keras_dbn.errors import InputError
 from keras_dbn.runs.job import Task
 from keras_dbn.runs.network_task import NetworkTask
 from keras_dbn.runs.ratings_task import RatingsTask
+from keras_dbn.runs.record import Choices
 from keras_dbn_cli import flags
 from keras_dbn_settings import ONLY_FOR_CLASSIFIERS, Settings
 
@@ -33,7 +34,9 @@ _UNUSED = {
 }
 
 
-def read_task(values: FlagValues, settings: Settings, reading: dict[str, Any]) -> Task:
+def read_task(
+    values: FlagValues, settings: Settings, reading: dict[str, Any], choices: Choices | None = None
+) -> Task:
     """Reads the data. With no `--task` or `--target`, a ratings file gets a recommender."""
     options = data.ReadOptions(**reading, categorical_columns=settings.categorical_columns or None)
     columns: dict[str, Any] = {name: values[name].value for name in flags.RATING_COLUMNS}
@@ -48,7 +51,7 @@ def read_task(values: FlagValues, settings: Settings, reading: dict[str, Any]) -
         return RatingsTask(settings, options, *sources, **columns)
     if stray := _given(values, columns):
         raise InputError(f"{stray[0]} is for --task=recommend.")
-    return NetworkTask(settings, options, *sources, values.target, values.pretrained)
+    return NetworkTask(settings, options, *sources, values.target, values.pretrained, choices)
 
 
 def notes_on_unused(values: FlagValues, task: str) -> list[str]:

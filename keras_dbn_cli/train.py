@@ -9,59 +9,96 @@ import tensorflow as tf
 from absl.flags import FlagValues
 
 from keras_dbn.errors import InputError
+from keras_dbn.files import require_local
 from keras_dbn.runs import folder
-from keras_dbn.runs.job import Job
+from keras_dbn.runs.default_export import EXPORTS
+from keras_dbn.runs.job import Job, Task
+from keras_dbn.runs.record import Choices, Identity
 from keras_dbn.training.workers import is_chief
-from keras_dbn_cli import devices, stopping, tasks
+from keras_dbn_cli import devices, outputs, stopping, tasks
 from keras_dbn_cli.arguments import defining_flags
 from keras_dbn_cli.progress import Progress
 from keras_dbn_cli.summary import summary
 from keras_dbn_settings import Settings
 
 _INTERRUPTIONS = (KeyboardInterrupt, OSError, tf.errors.OpError)
-_OTHER_CHOICES = (
-    "If the run was begun with a column that is now left out as row numbers, --numeric_columns "
-    "keeps it. Otherwise finish the run with the version of keras-dbn that began it."
-)
 
 
 def run(values: FlagValues, settings: Settings, reading: dict[str, Any], started: float) -> None:
+    require_local("--pretrained", values.pretrained)
+    run_dir = outputs.output_path("--run_dir", values.run_dir) if values.run_dir else None
+    export_dir = (
+        outputs.output_path("--export_dir", values.export_dir) if values.export_dir else None
+    )
     strategy = devices.make_strategy(values.strategy)
 
     def say(*lines: str) -> None:
         if is_chief(strategy):
             print(*lines, sep="\n", flush=True)
 
-    task = tasks.read_task(values, settings, reading)
-    identity = folder.Identity(defining_flags(values), task.fingerprint())
-    run_dir = Path(values.run_dir) if values.run_dir else None
-    export_dir = Path(values.export_dir or Path("saved_models", task.name))
+    flags = defining_flags(values)
+    record = folder.begun_run(run_dir, flags) if run_dir else None
+    if record is None:
+        _require_inputs_spared(values, run_dir, export_dir)
+    task = _read_task(values, settings, reading, run_dir, record.choices if record else None)
+    identity = Identity(flags, task.fingerprint())
     if run_dir and folder.is_finished(run_dir, identity):
         say(f"The run in {run_dir} has finished already. Nothing was changed.")
         return
     if is_chief(strategy):
         folder.require_writable(run_dir or Path("runs", task.name), "--run_dir")
-        folder.require_writable(export_dir, "--export_dir")
+        for place in [export_dir] if export_dir else [EXPORTS, EXPORTS / task.name]:
+            folder.require_writable(place, "--export_dir")
     run_dir = run_dir or folder.new_folder(task.name)
 
     notes = [*task.notes, *tasks.notes_on_unused(values, task.settings.task)]
     say(f"{task.name}: --task={task.settings.task}, on {devices.describe(strategy)}.")
     say(*(f"  {note}" for note in notes))
-    is_resumed = folder.is_begun(run_dir)
-    say(f"{'Resuming' if is_resumed else 'Starting'} the run in {run_dir}.")
-    job = Job(run_dir, export_dir, identity, strategy, lambda stage: [Progress(stage)], started)
+    say(f"{'Resuming' if record else 'Starting'} the run in {run_dir}.")
+    job = Job(
+        run_dir, export_dir, identity, strategy, lambda stage: [Progress(stage)], say, started
+    )
     try:
         # Once more, because joining a cluster gives the signal to TensorFlow.
         with stopping.on_sigterm():
             result = job.run(task)
     except BaseException as stop:
-        if isinstance(stop, _INTERRUPTIONS) or isinstance(stop.__cause__, _INTERRUPTIONS):
-            stop.add_note(f"To resume:\n  {_command(identity.flags | {'run_dir': str(run_dir)})}")
-        elif is_resumed and isinstance(stop, InputError) and str(job.checkpoints) in str(stop):
-            stop.add_note(_OTHER_CHOICES)
+        cause = stop if isinstance(stop, _INTERRUPTIONS) else stop.__cause__
+        if isinstance(cause, _INTERRUPTIONS) and not stopping.is_out_of_memory(cause):
+            stop.add_note(f"To resume:\n  {_command(flags | {'run_dir': str(run_dir)})}")
         raise
     if result is not None:
         say(*summary(*result, run_dir, shown=notes))
+
+
+def _require_inputs_spared(
+    values: FlagValues, run_dir: Path | None, export_dir: Path | None
+) -> None:
+    data = {"--dataset": values.dataset, "--test_dataset": values.test_dataset}
+    data = {flag: source for flag, source in data.items() if source != "digits"}
+    # In a folder of images, a run's figures would be read as another class.
+    outputs.require_outside("--run_dir", run_dir or Path("runs"), data)
+    outputs.require_outside("--export_dir", export_dir or EXPORTS, data)
+    if run_dir:
+        outputs.require_spared_by_run(run_dir, data | {"--pretrained": values.pretrained})
+
+
+def _read_task(
+    values: FlagValues,
+    settings: Settings,
+    reading: dict[str, Any],
+    run_dir: Path | None,
+    choices: Choices | None,
+) -> Task:
+    if run_dir is None or choices is None:
+        return tasks.read_task(values, settings, reading)
+    try:
+        return tasks.read_task(values, choices.settings, reading, choices)
+    except InputError:
+        # If the choices do not fit because the data has changed, that is the cause to name.
+        data = tasks.read_task(values, settings, reading).fingerprint()
+        folder.is_finished(run_dir, Identity(defining_flags(values), data))
+        raise
 
 
 def _command(flags: dict[str, str]) -> str:

@@ -1,40 +1,27 @@
 """Claiming a run folder, and telling a new run from one to resume."""
 
 import contextlib
-import dataclasses
-import json
+import itertools
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import filelock
 
 from keras_dbn.errors import InputError
-from keras_dbn.files import written_whole
+from keras_dbn.files import leftovers_in, written_whole
+from keras_dbn.runs.record import RECORD_FILE, Identity, Record
 
-FORMAT = 1
 METRICS_FILE = "metrics.json"  # Written last, so it marks a finished run.
-_IDENTITY_FILE = "run.json"
-_MAY_CHANGE = ("export_dir", "numeric_columns")
-_OUR_FILES = (
-    *(METRICS_FILE, "flags.txt", "history.csv", "test_predictions.csv", "report.html"),
+CHECKPOINTS = "checkpoints"
+_FLAGS_FILE = "flags.txt"
+_RESULTS = (
+    *("history.csv", "test_predictions.csv", "report.html", "figures"),
     *("dbn.keras", "model.keras", "model.json", "recommender.npz", "split.json"),
-    *("figures", "checkpoints"),
 )
-
-
-@dataclasses.dataclass(frozen=True)
-class Identity:
-    """What makes a run that run: its flags, as they would be typed, and its data's fingerprint."""
-
-    flags: dict[str, str]
-    data: str
-
-    @property
-    def flagfile(self) -> str:
-        return "".join(f"--{name}={value}\n" for name, value in self.flags.items())
+_REPLACED = (METRICS_FILE, _FLAGS_FILE, *_RESULTS, CHECKPOINTS)
+WRITTEN = (*_REPLACED, RECORD_FILE, "logs", ".lock")
 
 
 def new_folder(name: str) -> Path:
@@ -59,41 +46,44 @@ def require_writable(folder: Path, flag: str) -> None:
         ) from error
 
 
-def is_begun(folder: Path) -> bool:
-    return (folder / _IDENTITY_FILE).exists()
+def begun_run(folder: Path, flags: dict[str, str]) -> Record | None:
+    """Returns the record of the run here, if there is one. It refuses a run with other flags.
 
-
-def is_finished(folder: Path, identity: Identity) -> bool:
-    """Says whether this run has finished here. It refuses a folder that holds another run.
-
-    Until the run has been exported, `--export_dir` may change, since its disk may be full. So may
-    `--numeric_columns`, since the checkpoints refuse any inputs but their own.
+    Until the run has been exported, `--export_dir` may change, since its disk may be full.
     """
     # In this order, because a job's chief may be claiming the folder while a worker looks.
-    taken = [name for name in _OUR_FILES if (folder / name).exists()]
-    if not is_begun(folder):
+    taken = [name for name in _REPLACED if (folder / name).exists()]
+    record = Record.read(folder)
+    if record is None:
         if taken:
             raise InputError(
                 f"{folder} is not a run folder, but holds {taken[0]}, which a run would replace. "
                 "Choose another --run_dir."
             )
-        return False
-    path, finished, flags = folder / _IDENTITY_FILE, METRICS_FILE in taken, identity.flags
-    try:
-        stored = json.loads(path.read_bytes())
-        before, data_before = dict(stored["flags"]), stored["data"]
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged. Choose another --run_dir.") from error
+        return None
+    before = record.identity.flags
     changes = [
         f"--{name} was {before.get(name, 'not given')} and is now {flags.get(name, 'not given')}"
         for name in sorted({*before, *flags})
-        if before.get(name) != flags.get(name) and (finished or name not in _MAY_CHANGE)
+        if before.get(name) != flags.get(name) and (METRICS_FILE in taken or name != "export_dir")
     ]
-    if changes or data_before != identity.data:
-        raise InputError(
-            f"{folder} holds another run: {'; '.join(changes) or 'the data has changed since'}. "
-            "Choose another --run_dir, or undo the change."
-        )
+    if changes:
+        raise _another_run(folder, "; ".join(changes))
+    return record
+
+
+def is_finished(folder: Path, identity: Identity) -> bool:
+    """Says whether this run has finished here. It refuses a folder that holds another run.
+
+    An unfinished run of an earlier format may have another fingerprint for the very same file,
+    because values were read differently. Its checkpoints know the encoded rows, so they decide.
+    """
+    record, finished = begun_run(folder, identity.flags), (folder / METRICS_FILE).exists()
+    if record and record.identity.data != identity.data:
+        if not record.is_of_earlier_format:
+            raise _another_run(folder, "the data has changed since")
+        if finished:
+            raise _another_run(folder, "the data has changed since, or is now read differently")
     return finished
 
 
@@ -111,17 +101,33 @@ def claimed(folder: Path, identity: Identity) -> Iterator[None]:
     try:
         if is_finished(folder, identity):
             raise InputError(f"Another job has just finished the run in {folder}.")
-        leftovers = [*folder.glob(".partial-*"), *folder.glob("figures/.partial-*")]
-        for leftover in filter(Path.is_file, leftovers):
+        for leftover in (*leftovers_in(folder), *leftovers_in(folder / "figures")):
             leftover.unlink()
-        write_json(folder / _IDENTITY_FILE, {"format": FORMAT, **dataclasses.asdict(identity)})
-        with written_whole(folder / "flags.txt") as scratch:
-            scratch.write_text(identity.flagfile, encoding="utf-8")
         yield
     finally:
         lock.release()
 
 
-def write_json(path: Path, content: Any) -> None:
-    with written_whole(path) as scratch:
-        scratch.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
+def begin(folder: Path, record: Record) -> None:
+    record.write(folder)
+    with written_whole(folder / _FLAGS_FILE) as scratch:
+        scratch.write_text(record.identity.flagfile, encoding="utf-8")
+
+
+def set_aside(folder: Path, record: Record) -> Path:
+    """Moves all that the run has made into a new subfolder with this record, and returns that."""
+    names = (folder / f"earlier_{number}" for number in itertools.count(1))
+    aside = next(path for path in names if not path.exists())
+    aside.mkdir()
+    begin(aside, record)
+    # The checkpoints go last, so that after an interruption they call for the rest to go too.
+    for name in (*_RESULTS, "logs", CHECKPOINTS):
+        if (folder / name).exists():
+            (folder / name).rename(aside / name)
+    return aside
+
+
+def _another_run(folder: Path, difference: str) -> InputError:
+    return InputError(
+        f"{folder} holds another run: {difference}. Choose another --run_dir, or undo the change."
+    )

@@ -11,7 +11,7 @@ import pandas as pd
 from keras_dbn import data, pipeline
 from keras_dbn.encoding import is_labelled
 from keras_dbn.errors import InputError
-from keras_dbn.pipeline import Context, FittedModel, Outcome, scoring
+from keras_dbn.pipeline import Context, FittedModel, Outcome, limits, scoring
 from keras_dbn.pipeline.problem import SUPERVISED, choose_task
 from keras_dbn.pipeline.visible import input_chunks
 from keras_dbn.runs import held_out, network_findings, tables
@@ -20,6 +20,7 @@ from keras_dbn.runs.fingerprints import fingerprint
 from keras_dbn.runs.job import Product
 from keras_dbn.runs.loading import load_run
 from keras_dbn.runs.reading import read_for, read_like
+from keras_dbn.runs.record import Choices
 from keras_dbn_settings import Settings
 
 
@@ -34,6 +35,7 @@ class NetworkTask:
         test_dataset: str | None,
         target: list[str] | None,
         pretrained: str | None,
+        choices: Choices | None = None,
     ) -> None:
         earlier = unseen = rows = None
         if pretrained is None:
@@ -45,6 +47,7 @@ class NetworkTask:
             unseen = held_out.rows_unseen_by(Path(pretrained), examples.x, earlier.encoder)
         task, notes = choose_task(examples.y, settings)
         settings = dataclasses.replace(settings, task=task)
+        limits.check_classes(examples.y, settings)
         self.name, self.notes = examples.name, [*examples.notes, *notes]
 
         self._data, self._test, self._test_rows = examples, examples.test, None
@@ -54,11 +57,12 @@ class NetworkTask:
             self.notes.append(note)
         elif test_dataset is None and self._test is not None:
             self.notes.append(f"Test: The source's own split of {self._test.x.shape[0]:,} rows.")
+        encoder = choices.encoder if choices else None
         self._problem = pipeline.prepare(
-            examples.x, examples.y, settings, rows=rows, pretrained=earlier
+            examples.x, examples.y, settings, rows=rows, pretrained=earlier, encoder=encoder
         )
         self.settings = self._problem.settings
-        self.notes += self._problem.notes
+        self.notes = choices.notes if choices else self.notes + self._problem.notes
         if test_dataset is not None:
             self._test = self._read_test(test_dataset, options)
         if self._test is not None:
@@ -69,6 +73,9 @@ class NetworkTask:
         earlier = self._problem.pretrained
         weights = earlier.dbn.get_weights() if earlier else ()
         return fingerprint(self._data.x, self._data.y, *test, *weights)
+
+    def choices(self) -> Choices:
+        return Choices(self.settings, self._problem.encoder, self.notes)
 
     def train(self, context: Context) -> Callable[[], Product]:
         outcome = pipeline.fit(self._problem, self._data.x, context)

@@ -5,11 +5,12 @@ from typing import Any
 
 from keras_dbn import data
 from keras_dbn.pipeline import Context
-from keras_dbn.pipeline.recommending import RecommenderResult, fit_and_score
+from keras_dbn.pipeline.recommending import RecommenderResult, check_size, fit_and_score
 from keras_dbn.runs.findings import Findings
 from keras_dbn.runs.fingerprints import fingerprint
 from keras_dbn.runs.job import Product
 from keras_dbn.runs.loading import RECOMMENDER_FILE
+from keras_dbn.runs.record import Choices
 from keras_dbn_settings import Settings
 
 
@@ -25,6 +26,7 @@ class RatingsTask:
         **columns: Any,
     ) -> None:
         self._train = data.read_ratings(dataset, options=options, **columns)
+        check_size(self._train, settings)
         self._test = None
         if test_dataset is not None:
             self._test = data.read_ratings(test_dataset, options=options, **columns)
@@ -32,6 +34,9 @@ class RatingsTask:
 
     def fingerprint(self) -> str:
         return fingerprint(self._train.frame, self._test and self._test.frame)
+
+    def choices(self) -> Choices:
+        return Choices(self.settings, None, self.notes)
 
     def train(self, context: Context) -> Callable[[], Product]:
         with context.strategy.scope():

@@ -66,6 +66,15 @@ def test_a_bad_flag_gets_one_message(words, message):
     assert message in result.err
 
 
+@pytest.mark.parametrize(
+    "flag", ['--target="a\nb"', "--group_column=a\rb", "--dataset=a\n--seed=1"]
+)
+def test_a_line_break_is_refused_before_it_can_reach_a_flagfile(flag):
+    result = call("train", flag)
+    assert result.status == 2
+    assert "line break" in result.err
+
+
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("recipes/*.flags")), ids=lambda path: path.stem)
 def test_later_flags_override_a_recipe(recipe):
     given = arguments.for_training(parsed(f"--flagfile={recipe}", "--batch_size=7"))

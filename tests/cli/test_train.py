@@ -236,3 +236,17 @@ def test_a_mistake_is_refused_before_anything_is_written(files, tmp_path, source
     run = train(tmp_path, files / source, flags, status=1)
     assert message in run.err
     assert sorted(path.name for path in tmp_path.iterdir()) == ["some.csv", "some.npy"]
+
+
+def test_too_many_classes_are_named_before_the_test_rows_are_held_out(tmp_path):
+    np.savez("ids.npz", x=np.ones((30_000, 2)), y=np.arange(30_000).astype(str))
+    assert "has 30,000 classes" in train(tmp_path, "ids.npz", "", status=1).err
+
+
+def test_two_files_of_one_name_get_two_default_export_folders(monkeypatch):
+    monkeypatch.setattr("keras_dbn.runs.job.write_report", lambda *_: None)
+    for columns, place in (["Größe", "species"], "train"), (["price", "species"], "train_2"):
+        cli_data.plants()[columns].to_csv("train.csv", index=False)
+        result = call("train", "--dataset=train.csv", "--target=species", *BRIEF.split())
+        assert result.out.endswith(f"Export:      saved_models/{place}/1\n")
+    assert "holds a model of other data (it has other columns)" in result.out
