@@ -20,7 +20,9 @@ from keras_dbn_cli.outputs import checked_output
 def run(model: str, source: str, output: Path, reading: dict[str, Any]) -> None:
     """Writes the input's columns and the answers. Both splits of a source that has two are read."""
     tables.require_table_name(output)
-    output = checked_output(output, {"--input": source, "--model": model})
+    # A table in a folder of images is not among the inputs.
+    read = None if Path(source).is_dir() else source
+    output = checked_output(output, {"--input": read, "--model": model})
     export, encoder = open_export(model)
     examples = read_like(source, encoder, data.ReadOptions(**reading))
     for note in examples.notes:

@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 from absl.flags import FlagValues
 
+from keras_dbn.data.idx import holds_idx
 from keras_dbn.errors import InputError
 from keras_dbn.files import require_local
 from keras_dbn.runs import folder
@@ -74,13 +75,18 @@ def run(values: FlagValues, settings: Settings, reading: dict[str, Any], started
 def _require_inputs_spared(
     values: FlagValues, run_dir: Path | None, export_dir: Path | None
 ) -> None:
-    data = {"--dataset": values.dataset, "--test_dataset": values.test_dataset}
-    data = {flag: source for flag, source in data.items() if source != "digits"}
+    given = {"--dataset": values.dataset, "--test_dataset": values.test_dataset}
+    data = {flag: source for flag, source in given.items() if source not in (None, "digits")}
     # In a folder of images, a run's figures would be read as another class.
-    outputs.require_outside("--run_dir", run_dir or Path("runs"), data)
-    outputs.require_outside("--export_dir", export_dir or EXPORTS, data)
+    closed = {flag: source for flag, source in data.items() if not _is_idx_folder(Path(source))}
+    outputs.require_outside("--run_dir", run_dir or Path("runs"), closed)
+    outputs.require_outside("--export_dir", export_dir or EXPORTS, closed)
     if run_dir:
         outputs.require_spared_by_run(run_dir, data | {"--pretrained": values.pretrained})
+
+
+def _is_idx_folder(path: Path) -> bool:
+    return path.is_dir() and holds_idx(path)
 
 
 def _read_task(

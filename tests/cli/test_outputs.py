@@ -3,7 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from cli_runs import BRIEF, call, snapshot
+from cli_runs import BRIEF, call, snapshot, train
 
 
 @pytest.fixture
@@ -39,7 +39,6 @@ def refused(files):
         ("new.csv", "hard.csv", "would replace --input"),
         ("new.csv", "link.csv", "would replace --input"),
         ("link.csv", "new.csv", "would replace --input"),
-        ("photos", "photos/more/out.csv", "inside --input"),
         ("new.csv", "model/1/assets/histories.parquet", "inside --model"),
         ("kept.csv", "model/link.csv", "inside --model"),
         ("new.csv", "kept.csv", "read-only"),
@@ -48,6 +47,17 @@ def refused(files):
 )
 def test_predict_replaces_nothing_that_it_reads(refused, source, output, message):
     assert message in refused(f"predict --model=model --input={source} --output={output}")
+
+
+def test_predict_may_write_beside_the_files_of_an_input_folder(files, shared):
+    shutil.copytree(files / "idx", "idx")
+    model = shared("digit_model").exports
+    assert call("predict", f"--model={model}", "--input=idx", "--output=idx/out.csv").status == 0
+
+
+def test_a_run_may_go_beside_idx_files(files):
+    shutil.copytree(files / "idx", "idx")
+    assert train(Path("idx"), "idx", BRIEF).metrics
 
 
 def test_sample_replaces_nothing_that_it_reads(refused, shared):
