@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from keras_dbn.formats import FORMAT
+from keras_dbn.formats import with_format
 from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed, UnitType
 
 # Narrow scales model a table's columns better, but among many units the chains stop mixing.
@@ -72,8 +72,7 @@ class Encoder(abc.ABC):
 
     def get_config(self) -> dict[str, Any]:
         """Returns JSON values from which `encoder_from_config` makes an equal encoder."""
-        config = dataclasses.asdict(self)
-        return {"format": FORMAT, "class_name": type(self).__name__, "config": config}
+        return with_format({"class_name": type(self).__name__, "config": dataclasses.asdict(self)})
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:

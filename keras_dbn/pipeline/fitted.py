@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import random
 import tempfile
 import warnings
 import zipfile
@@ -219,7 +220,9 @@ def joined(chunks: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
 def _load_keras(path: Path, kind: type) -> Any:
     if not zipfile.is_zipfile(path):
         raise ValueError("it is missing, cut short, or not a .keras file")
+    state = random.getstate()  # Keras draws from it for each stored layer that has no seed.
     model = keras.saving.load_model(path, safe_mode=True)
+    random.setstate(state)
     if not isinstance(model, kind):
         raise TypeError(f"it holds a {type(model).__name__}, not a {kind.__name__}")
     return model

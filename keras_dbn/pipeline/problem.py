@@ -9,7 +9,7 @@ import pandas as pd
 from keras_dbn.columns import Column, is_labelled, read_columns
 from keras_dbn.encoding import Classes, Encoder, Quantities, infer_task
 from keras_dbn.errors import InputError
-from keras_dbn.pipeline import defaults
+from keras_dbn.pipeline import defaults, limits
 from keras_dbn.pipeline.encoders import choose_encoder, named_columns
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.splitting import SUPERVISED, choose_split, splitter
@@ -66,21 +66,25 @@ def prepare(
     rows: np.ndarray | None = None,
     columns: dict[str, Column] | None = None,
     pretrained: FittedModel | None = None,
+    encoder: Encoder | None = None,
 ) -> Problem:
     """Decides how to train on `x[rows]`, without looking at any other row.
 
-    A table is read here, unless `columns` say how it has been.
+    A table is read here, unless `columns` say how it has been. A caller that holds rows out has
+    chosen how to split. A resumed run gives the `encoder` that it began with.
     """
     rows = np.arange(x.shape[0]) if rows is None else rows
     task, notes = choose_task(None if y is None else y[rows], settings)
     settings = dataclasses.replace(settings, task=task)
     if settings.labeled_rows and task not in SUPERVISED:
         raise InputError(f"--labeled_rows is for classify and regress, not for --task={task}.")
+    limits.check_classes(y, settings)
     if isinstance(x, pd.DataFrame) and columns is None:
         x, columns, on_reading = read_columns(x, named_columns(x, settings))
         notes += on_reading
-    settings, on_splitting = choose_split(x, y, rows, settings)
-    notes += on_splitting
+    if len(rows) == x.shape[0]:
+        settings, on_splitting = choose_split(x, y, settings)
+        notes += on_splitting
 
     targets, encoded, labelled = None, None, rows
     if y is not None and task in SUPERVISED:
@@ -97,7 +101,7 @@ def prepare(
         encoder = pretrained.encoder
         notes.append("The stack and its scaling come from --pretrained.")
     else:
-        encoder = choose_encoder(x, columns, rows, settings, labelled, encoded)
+        encoder = encoder or choose_encoder(x, columns, rows, settings, labelled, encoded)
         notes += encoder.notes
 
     train, validation = rows, rows[:0]
@@ -118,7 +122,8 @@ def prepare(
     if pretrained:
         settings = defaults.for_stack(settings, pretrained.dbn)
     facts = defaults.Facts(len(train), len(labelled), len(validation), encoder)
-    settings = defaults.complete(settings, facts)
+    settings = defaults.complete(dataclasses.replace(settings, validation_rows=count), facts)
+    limits.check_network(settings, encoder, targets, len(train))
     if not pretrained:
         defaults.check_stack(settings, encoder)
     visible = encoded_rows(x, encoder, settings.binarize, has_gaps)

@@ -19,8 +19,8 @@ from keras_dbn_settings import Settings
 SUPERVISED = ("classify", "regress")
 
 
-def choose_split(x: Any, y: Any, rows: Any, settings: Settings) -> tuple[Settings, list[str]]:
-    """Fills in the groups or the order that `x[rows]` show, where the settings name none."""
+def choose_split(x: Any, y: Any, settings: Settings) -> tuple[Settings, list[str]]:
+    """Fills in the groups or the order that the data shows, where the settings name none."""
     if settings.group_column is not None:
         return settings, []
     if settings.task == "unsupervised" and settings.split == "auto" and order.drifts(x):
@@ -28,8 +28,7 @@ def choose_split(x: Any, y: Any, rows: Any, settings: Settings) -> tuple[Setting
         return dataclasses.replace(settings, split="ordered"), [note]
     if settings.task not in SUPERVISED or not isinstance(x, pd.DataFrame):
         return settings, []
-    rows = np.arange(len(x)) if rows is None else rows
-    rows = rows[is_labelled(y[rows])]
+    rows = np.flatnonzero(is_labelled(y))
     are_classes = settings.task == "classify"
     targets = (Classes if are_classes else Quantities).fit(y[rows]).encode(y[rows])
     table = x.rename(columns=str)

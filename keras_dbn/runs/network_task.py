@@ -13,7 +13,7 @@ from keras_dbn.columns import is_labelled
 from keras_dbn.columns.names import listed
 from keras_dbn.encoding import Classes
 from keras_dbn.errors import InputError
-from keras_dbn.pipeline import Context, FittedModel, Outcome, scoring
+from keras_dbn.pipeline import Context, FittedModel, Outcome, limits, scoring
 from keras_dbn.pipeline.doubts import doubts
 from keras_dbn.pipeline.problem import choose_task
 from keras_dbn.pipeline.splitting import choose_split
@@ -24,6 +24,7 @@ from keras_dbn.runs.fingerprints import fingerprint
 from keras_dbn.runs.job import Product
 from keras_dbn.runs.loading import load_run
 from keras_dbn.runs.reading import read_for, read_like
+from keras_dbn.runs.record import Choices
 from keras_dbn_settings import Settings
 
 
@@ -38,6 +39,7 @@ class NetworkTask:
         test_dataset: str | None,
         target: list[str] | None,
         pretrained: str | None,
+        choices: Choices | None = None,
     ) -> None:
         earlier = unseen = rows = None
         self._seen_earlier = np.zeros(0, np.uint64)
@@ -52,7 +54,8 @@ class NetworkTask:
             self._seen_earlier = shared_rows.seen_by(*earlier_rows, unseen)
         task, notes = choose_task(examples.y, settings)
         settings = dataclasses.replace(settings, task=task)
-        settings, on_splitting = choose_split(examples.x, examples.y, None, settings)
+        limits.check_classes(examples.y, settings)
+        settings, on_splitting = choose_split(examples.x, examples.y, settings)
         self.name, self.notes = examples.name, [*examples.notes, *notes, *on_splitting]
 
         self._data, self._test, self._test_rows = examples, examples.test, None
@@ -62,6 +65,7 @@ class NetworkTask:
             self.notes.append(note)
         elif test_dataset is None and self._test is not None:
             self.notes.append(f"Test: The source's own split of {self._test.x.shape[0]:,} rows.")
+        encoder = choices.encoder if choices else None
         self._problem = pipeline.prepare(
             examples.x,
             examples.y,
@@ -69,9 +73,10 @@ class NetworkTask:
             rows=rows,
             columns=examples.columns,
             pretrained=earlier,
+            encoder=encoder,
         )
         self.settings = self._problem.settings
-        self.notes += self._problem.notes
+        self.notes = choices.notes if choices else self.notes + self._problem.notes
         if test_dataset is not None:
             self._test = self._read_test(test_dataset, options)
         if self._test is not None:
@@ -82,6 +87,9 @@ class NetworkTask:
         earlier = self._problem.pretrained
         weights = earlier.dbn.get_weights() if earlier else ()
         return fingerprint(self._data.x, self._data.y, *test, *weights)
+
+    def choices(self) -> Choices:
+        return Choices(self.settings, self._problem.encoder, self.notes)
 
     def train(self, context: Context) -> Callable[[], Product]:
         outcome = pipeline.fit(self._problem, context)

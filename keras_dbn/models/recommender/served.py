@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from keras_dbn.formats import with_format
 from keras_dbn.models.recommender.fitted import Fitted
 from keras_dbn.models.recommender.ids import UNKNOWN
 from keras_dbn.models.recommender.scale import UNRATED, UNSEEN
@@ -45,7 +44,7 @@ def serving_of(fitted: Fitted, top: int) -> Serving:
             ANY_TOP_SIGNATURE: (recommend, specs | {"top": tf.TensorSpec((), tf.int32)}),
         },
         [positions],
-        with_format(schema),
+        schema,
         {HISTORIES_FILE: _histories(fitted)},
     )
 
