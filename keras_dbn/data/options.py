@@ -2,10 +2,12 @@
 
 import codecs
 import dataclasses
+import math
 
 from keras_dbn.errors import InputError
 
 CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}
+MOST_PIXELS = 2048 * 2048
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +51,11 @@ class ReadOptions:
             raise self._refusal("skip_rows", "0 or more")
         if self.image_size is not None and (len(self.image_size) != 2 or min(self.image_size) < 1):
             raise self._refusal("image_size", "a height and a width, such as 32,32")
+        if (pixels := math.prod(self.image_size or ())) > MOST_PIXELS:
+            raise InputError(
+                f"--image_size needs {pixels:,} pixels for each image, and the limit is "
+                f"{MOST_PIXELS:,}. Give a smaller size, such as 64,64."
+            )
         if self.color_mode not in (None, *CHANNELS):
             raise self._refusal("color_mode", "grayscale, rgb or rgba")
         if self.stream_above_mb < 0:
