@@ -11,6 +11,7 @@ from pathlib import Path
 from keras_dbn.errors import InputError
 
 MOST_EXPANSION = 200
+ARRAY_MB = 2048  # Any file of arrays may unpack to this much, because large ones are streamed.
 _DAMAGE: tuple[type[Exception], ...] = (
     OSError,
     EOFError,

@@ -1,6 +1,7 @@
 """Folders of IDX files, the format in which MNIST is published."""
 
 import gzip
+import math
 import re
 import struct
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import IO, cast
 
 import numpy as np
 
-from keras_dbn.data.damage import reading
+from keras_dbn.data.damage import ARRAY_MB, check_expansion, reading
 from keras_dbn.data.examples import Examples, folder_name
 from keras_dbn.data.options import ReadOptions
 from keras_dbn.data.spooling import read_array
@@ -60,7 +61,10 @@ def _read(path: Path, options: ReadOptions) -> np.ndarray:
         if zeros or code not in _TYPES or not rank:
             raise ValueError("it does not start as one")
         shape = struct.unpack(f">{rank}I", stream.read(4 * rank))
-        array = read_array(cast(IO[bytes], stream), shape, np.dtype(_TYPES[code]), options)
+        dtype = np.dtype(_TYPES[code])
+        if opener is gzip.open:
+            check_expansion(path, math.prod(shape) * dtype.itemsize, ARRAY_MB)
+        array = read_array(cast(IO[bytes], stream), shape, dtype, options)
         # Reading to the end is also what makes gzip check its sum.
         if stream.read(1):
             raise ValueError(f"it is longer than its stated shape, {shape}")

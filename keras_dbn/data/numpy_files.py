@@ -1,6 +1,5 @@
 """NumPy's `.npy` and `.npz` files, and SciPy's sparse `.npz`. Nothing is unpickled."""
 
-import dataclasses
 import zipfile
 from pathlib import Path
 from typing import IO, Any
@@ -9,11 +8,14 @@ import numpy as np
 import scipy.sparse
 from numpy.lib import format as npy
 
-from keras_dbn.data.damage import reading
-from keras_dbn.data.examples import Examples, folder_name
+from keras_dbn.data.damage import ARRAY_MB, check_expansion, reading
+from keras_dbn.data.examples import Examples
 from keras_dbn.data.options import ReadOptions
 from keras_dbn.data.spooling import read_array
+from keras_dbn.data.variables import examples_of
 from keras_dbn.errors import InputError
+
+_SPARSE_PARTS = {"format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets"}
 
 
 def read_npy(path: Path, options: ReadOptions) -> Examples:
@@ -21,39 +23,27 @@ def read_npy(path: Path, options: ReadOptions) -> Examples:
     with reading(path, "a .npy file"), path.open("rb") as stream:
         _header(stream, str(path))
         x = np.load(path, mmap_mode="r" if options.streams(path.stat().st_size) else None)
-    return Examples(folder_name(path.stem), _inputs(x, str(path)))
+    return examples_of(path, ["the array"], lambda _: x)
 
 
 def read_npz(path: Path, options: ReadOptions) -> Examples:
-    """Returns `x_train`, `y_train`, `x_test` and `y_test`; or `x` and `y`; or the only array."""
+    """Returns the file's named arrays. The parts of a sparse matrix count as `x`."""
     with reading(path, "a .npz file"), zipfile.ZipFile(path) as archive:
-        members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
+        check_expansion(path, sum(member.file_size for member in archive.infolist()), ARRAY_MB)
+        members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+        is_sparse = {"format", "shape", "data"} <= members.keys()
 
-        def take(key: str) -> np.ndarray:
-            with archive.open(members.pop(key)) as stream:
-                return _read(stream, f"{key} in {path}", options)
+        def read(name: str) -> Any:
+            if is_sparse and name == "x":
+                return scipy.sparse.load_npz(path)
+            with archive.open(members[name]) as stream:
+                shape, column_major, dtype = _header(stream, f"{name} in {path}")
+                if column_major:
+                    return read_array(stream, shape[::-1], dtype, options).T
+                return read_array(stream, shape, dtype, options)
 
-        def examples(x: Any, x_key: str, y_key: str, test: Examples | None = None) -> Examples:
-            y = _labels(take(y_key), f"{y_key} in {path}") if y_key in members else None
-            return Examples(folder_name(path.stem), _inputs(x, f"{x_key} in {path}"), y, test)
-
-        if {"format", "shape", "data"} <= members.keys():
-            matrix = scipy.sparse.load_npz(path).tocsr()
-            matrix.check_format(full_check=True)
-            return examples(matrix, "the matrix", "y")
-        known: list[str] = [key for key in ("x_train", "x") if key in members]
-        if not known and len(members) != 1:
-            raise InputError(
-                f"{path} must hold arrays named x_train, y_train, x_test and y_test, or x and y, "
-                f"but it holds {', '.join(members) or 'none'}. Save it with "
-                "numpy.savez(path, x=inputs, y=labels)."
-            )
-        key = (known or list(members))[0]
-        x = take(key)
-        test = examples(take("x_test"), "x_test", "y_test") if "x_test" in members else None
-        found = examples(x, key, "y_train" if "y_train" in members else "y", test)
-    notes = (f"Not read from {path.name}: {', '.join(members)}.",) if members else ()
-    return dataclasses.replace(found, notes=notes)
+        others = sorted(members.keys() - _SPARSE_PARTS - {"_is_array"})
+        return examples_of(path, [*others, "x"] if is_sparse else members, read)
 
 
 def _header(stream: IO[bytes], what: str) -> tuple[tuple[int, ...], bool, np.dtype]:
@@ -66,31 +56,3 @@ def _header(stream: IO[bytes], what: str) -> tuple[tuple[int, ...], bool, np.dty
             "code. Save it again after .astype(float) or, for labels, .astype(str)."
         )
     return shape, column_major, dtype
-
-
-def _read(stream: IO[bytes], what: str, options: ReadOptions) -> np.ndarray:
-    shape, column_major, dtype = _header(stream, what)
-    if column_major:
-        return read_array(stream, shape[::-1], dtype, options).T
-    return read_array(stream, shape, dtype, options)
-
-
-def _inputs(x: Any, what: str) -> Any:
-    if x.dtype.kind not in "biuf":
-        raise InputError(
-            f"{what} must hold numbers, but its type is {x.dtype}. "
-            "Save a table with text or named columns as CSV or Parquet."
-        )
-    if x.ndim < 2:
-        raise InputError(
-            f"{what} must have a row of values for each example, but its shape is {x.shape}. "
-            "For one value a row, save x.reshape(-1, 1)."
-        )
-    return x
-
-
-def _labels(y: np.ndarray, what: str) -> np.ndarray:
-    if y.ndim not in (1, 2):
-        raise InputError(f"{what} must have shape (rows,) or (rows, targets), but has {y.shape}.")
-    y = np.strings.decode(y, "utf-8") if y.dtype.kind == "S" else np.array(y)
-    return y[:, 0] if y.shape[1:] == (1,) else y

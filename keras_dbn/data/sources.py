@@ -8,20 +8,22 @@ from keras_dbn.data.catalogue import read_digits, read_tfds
 from keras_dbn.data.damage import existing
 from keras_dbn.data.examples import Examples
 from keras_dbn.data.idx import holds_idx, read_idx_folder
+from keras_dbn.data.image_files import ENDINGS
 from keras_dbn.data.images import read_image_folder
+from keras_dbn.data.matlab import read_mat
 from keras_dbn.data.numpy_files import read_npy, read_npz
 from keras_dbn.data.options import ReadOptions
 from keras_dbn.data.tables.table import read_table
 from keras_dbn.errors import InputError
 
 _TFDS_NAME = re.compile(r"[A-Za-z]\w*(/([\w=,-]|\.\d)+)?(:\d+\.[\d*]+\.[\d*]+)?")
-_ARRAY_READERS = {".npy": read_npy, ".npz": read_npz}
+_ARRAY_READERS = {".npy": read_npy, ".npz": read_npz, ".mat": read_mat}
 _REMEDIES = {
-    (".xls", ".xlsb", ".ods", ".numbers"): "Save it as .xlsx or CSV.",
+    (".xlsb", ".ods", ".numbers"): "Save it as .xlsx or CSV.",
     (".json", ".jsonl", ".xml", ".arff", ".feather"): "Save it as CSV or Parquet.",
     (".pkl", ".pickle", ".joblib"): "A pickle can run code. Save the data as .npz or Parquet.",
     (".zip", ".tar", ".tgz"): "Unpack it first.",
-    (".bmp", ".gif", ".jpeg", ".jpg", ".png", "-ubyte", "-ubyte.gz"): "Give its folder.",
+    (*ENDINGS, "-ubyte", "-ubyte.gz"): "Give its folder.",
 }
 
 
@@ -32,7 +34,7 @@ def load(
     options: ReadOptions = ReadOptions(),  # noqa: B008
     like: Mapping[str, str] | None = None,
 ) -> Examples:
-    """Reads `digits`, a TFDS name, a folder of IDX files or images, `.npz`, `.npy` or a table.
+    """Reads `digits`, a TFDS name, an IDX or image folder, `.npz`, `.npy`, `.mat` or a table.
 
     A file or folder that exists wins over a TFDS name.
 
@@ -71,5 +73,5 @@ def _refuse_targets(source: object, targets: Sequence[str]) -> None:
     if targets:
         raise InputError(
             f"--target names a table's column, but {source} is not a table. Leave the flag out: "
-            "labels come from a .npz file's y, the image subfolders or the data set itself."
+            "labels come from the file's y, the image subfolders or the data set itself."
         )

@@ -31,3 +31,10 @@ def test_a_damaged_file_is_refused(tmp_path, content, message):
     (tmp_path / "train-images-idx3-ubyte").write_bytes(content)
     with pytest.raises(InputError, match=message):
         load(tmp_path)
+
+
+def test_a_file_that_unpacks_to_too_much_is_refused_by_its_header(tmp_path):
+    header = struct.pack(">HBB3I", 0, 8, 3, 2**13, 2**10, 2**10)
+    (tmp_path / "train-images-idx3-ubyte.gz").write_bytes(gzip.compress(header))
+    with pytest.raises(InputError, match=r"unpacks to at least 8,192 MB.*limit is 2,048 MB"):
+        load(tmp_path)

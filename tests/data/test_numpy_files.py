@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 
-from keras_dbn.data import ReadOptions, load, spooling
+from keras_dbn.data import ReadOptions, load, numpy_files, spooling
 from keras_dbn.errors import InputError
 
 X = np.arange(24, dtype=np.uint8).reshape(4, 2, 3)
@@ -73,3 +73,21 @@ def test_a_truncated_file_is_named(tmp_path, name, save, options):
     path.write_bytes(path.read_bytes()[:-5])
     with pytest.raises(InputError, match=f"{name} cannot be read"):
         load(path, options=options)
+
+
+def test_a_sparse_matrix_takes_the_labels_beside_it(tmp_path):
+    matrix = scipy.sparse.csr_array(np.eye(3))
+    parts = {name: getattr(matrix, name) for name in ("data", "indices", "indptr", "shape")}
+    np.savez(tmp_path / "set.npz", format="csr", y=[4, 5, 6], **parts)
+    found = load(tmp_path / "set.npz")
+    assert (found.x.nnz, found.y.tolist(), found.notes) == (3, [4, 5, 6], ())
+
+
+def test_only_a_compressed_file_is_held_to_the_limit_on_unpacking(tmp_path, monkeypatch):
+    monkeypatch.setattr(numpy_files, "ARRAY_MB", 1)
+    x = np.zeros((1024, 1024))
+    np.savez(tmp_path / "plain.npz", x=x)
+    np.savez_compressed(tmp_path / "packed.npz", x=x)
+    assert load(tmp_path / "plain.npz").x.shape == x.shape
+    with pytest.raises(InputError, match=r"packed\.npz unpacks to at least 8 MB"):
+        load(tmp_path / "packed.npz")

@@ -1,0 +1,85 @@
+"""MATLAB's `.mat` files: HDF5 from version 7.3 on, and a format of its own before."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+import scipy.io
+import scipy.sparse
+
+from keras_dbn.data.damage import ARRAY_MB, check_expansion, reading
+from keras_dbn.data.examples import Examples
+from keras_dbn.data.options import ReadOptions
+from keras_dbn.data.spooling import CHUNK_BYTES, gather
+from keras_dbn.data.variables import examples_of
+from keras_dbn.errors import InputError
+
+
+def read_mat(path: Path, options: ReadOptions) -> Examples:
+    """Returns the file's variables, in the shapes that MATLAB shows."""
+    with reading(path, "a .mat file", scipy.io.matlab.MatReadError, TypeError, IndexError):
+        if h5py.is_hdf5(path):
+            with h5py.File(path) as file:
+                sizes: list[int] = []
+                file.visititems(lambda _, node: sizes.append(getattr(node, "nbytes", 0)))
+                check_expansion(path, sum(sizes), ARRAY_MB)
+                names = [name for name in file if not name.startswith("#")]
+                return examples_of(path, names, lambda name: _from_hdf5(file[name], path, options))
+        listed = scipy.io.whosmat(str(path))
+        size = sum(math.prod(shape) * _bytes_each(kind) for _, shape, kind in listed)
+        check_expansion(path, size, ARRAY_MB)
+        names = [name for name, _, _ in listed if not name.startswith("__")]
+        return examples_of(path, names, lambda name: _from_version_5(path, name))
+
+
+def _bytes_each(kind: str) -> int:
+    """Other kinds, such as sparse, do not state their size, but the format holds them to 4 GB."""
+    return np.dtype(kind).itemsize if kind in ("double", "single") or "int" in kind else 0
+
+
+def _from_version_5(path: Path, name: str) -> Any:
+    value = scipy.io.loadmat(str(path), variable_names=[name])[name]
+    if value.dtype.names:
+        raise _not_an_array(path)
+    if value.dtype == object:
+        return _cells(list(value.flat), value.shape, path)
+    return np.strings.rstrip(value) if value.dtype.kind == "U" else value
+
+
+def _from_hdf5(node: Any, path: Path, options: ReadOptions) -> Any:
+    """MATLAB stores arrays column by column, so HDF5 has their axes in reverse."""
+    if "MATLAB_sparse" in node.attrs:
+        shape = (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1)
+        return scipy.sparse.csc_array((node["data"][:], node["ir"][:], node["jc"][:]), shape)
+    if isinstance(node, h5py.Group) or "MATLAB_object_decode" in node.attrs:
+        raise _not_an_array(path)
+    if "MATLAB_empty" in node.attrs:
+        return np.empty((0, 0))
+    shape = node.shape[::-1]
+    if node.dtype == object:
+        cells = [_from_hdf5(node.file[cell], path, options) for cell in node[:].T.flat]
+        return _cells(cells, shape, path)
+    if node.attrs.get("MATLAB_class") == b"char":
+        return np.array(["".join(map(chr, row)).rstrip() for row in node[:].T])
+    # A step shorter than the file's own chunks would unpack each of them many times.
+    step = max(node.chunks[-1] if node.chunks else 1, CHUNK_BYTES * shape[0] // node.nbytes)
+    chunks = (node[..., start : start + step].T for start in range(0, shape[0], step))
+    return gather(chunks, shape, node.dtype, options)
+
+
+def _cells(cells: list[np.ndarray], shape: tuple[int, ...], path: Path) -> np.ndarray:
+    """Returns a cell array of labels, in which an empty cell is a gap."""
+    if any(cell.size > 1 for cell in cells):
+        raise _not_an_array(path)
+    labels = pd.Series([cell.item() if cell.size else None for cell in cells])
+    return labels.to_numpy().reshape(shape)
+
+
+def _not_an_array(path: Path) -> InputError:
+    return InputError(
+        f"{path} must hold plain arrays, but it has a struct, a table, an object or cells of "
+        "arrays. Convert them with save -struct, table2array or cell2mat, and labels with cellstr."
+    )
