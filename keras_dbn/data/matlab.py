@@ -1,6 +1,8 @@
 """MATLAB's `.mat` files: HDF5 from version 7.3 on, and a format of its own before."""
 
-import math
+import os
+import struct
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +19,13 @@ from keras_dbn.data.spooling import CHUNK_BYTES, gather
 from keras_dbn.data.variables import examples_of
 from keras_dbn.errors import InputError
 
+_COMPRESSED = 15  # The type of a compressed variable, before version 7.3.
+_DAMAGE = (scipy.io.matlab.MatReadError, struct.error, TypeError, IndexError)
+
 
 def read_mat(path: Path, options: ReadOptions) -> Examples:
     """Returns the file's variables, in the shapes that MATLAB shows."""
-    with reading(path, "a .mat file", scipy.io.matlab.MatReadError, TypeError, IndexError):
+    with reading(path, "a .mat file", *_DAMAGE):
         if h5py.is_hdf5(path):
             with h5py.File(path) as file:
                 sizes: list[int] = []
@@ -28,20 +33,29 @@ def read_mat(path: Path, options: ReadOptions) -> Examples:
                 check_expansion(path, sum(sizes), ARRAY_MB)
                 names = [name for name in file if not name.startswith("#")]
                 return examples_of(path, names, lambda name: _from_hdf5(file[name], path, options))
-        listed = scipy.io.whosmat(str(path))
-        size = sum(math.prod(shape) * _bytes_each(kind) for _, shape, kind in listed)
-        check_expansion(path, size, ARRAY_MB)
-        names = [name for name, _, _ in listed if not name.startswith("__")]
-        return examples_of(path, names, lambda name: _from_version_5(path, name))
+        check_expansion(path, _unpacked_size(path), ARRAY_MB)
+        values = scipy.io.loadmat(str(path))
+        names = [name for name in values if not name.startswith("__")]
+        # SciPy names every string, categorical or table None, though it may be the labels.
+        if "None" in names and not {"y", "y_train"} & {name.lower() for name in names}:
+            raise _not_an_array(path)
+        return examples_of(path, names, lambda name: _from_version_5(values[name], path))
 
 
-def _bytes_each(kind: str) -> int:
-    """Other kinds, such as sparse, do not state their size, but the format holds them to 4 GB."""
-    return np.dtype(kind).itemsize if kind in ("double", "single") or "int" in kind else 0
+def _unpacked_size(path: Path) -> int:
+    """Sums the sizes with which compressed variables begin, which SciPy does not tell."""
+    total = 0
+    with path.open("rb") as file:
+        tag = struct.Struct("<II" if file.read(128).endswith(b"IM") else ">II")
+        while len(start := file.read(1024)) > tag.size:
+            kind, size = tag.unpack_from(start)
+            if kind == _COMPRESSED:
+                total += tag.unpack(zlib.decompressobj().decompress(start[tag.size :], tag.size))[1]
+            file.seek(tag.size + size - len(start), os.SEEK_CUR)
+    return total
 
 
-def _from_version_5(path: Path, name: str) -> Any:
-    value = scipy.io.loadmat(str(path), variable_names=[name])[name]
+def _from_version_5(value: Any, path: Path) -> Any:
     if value.dtype.names:
         raise _not_an_array(path)
     if value.dtype == object:
@@ -70,9 +84,9 @@ def _from_hdf5(node: Any, path: Path, options: ReadOptions) -> Any:
     return gather(chunks, shape, node.dtype, options)
 
 
-def _cells(cells: list[np.ndarray], shape: tuple[int, ...], path: Path) -> np.ndarray:
+def _cells(cells: list[Any], shape: tuple[int, ...], path: Path) -> np.ndarray:
     """Returns a cell array of labels, in which an empty cell is a gap."""
-    if any(cell.size > 1 for cell in cells):
+    if any(cell is None or cell.size > 1 for cell in cells):
         raise _not_an_array(path)
     labels = pd.Series([cell.item() if cell.size else None for cell in cells])
     return labels.to_numpy().reshape(shape)

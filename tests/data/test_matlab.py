@@ -1,3 +1,5 @@
+import struct
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -111,6 +113,31 @@ def test_a_file_that_unpacks_to_too_much_is_refused(mat, monkeypatch):
     monkeypatch.setattr(matlab, "ARRAY_MB", 1)
     with pytest.raises(InputError, match=r"set\.mat unpacks to at least 64 MB"):
         load(mat(x=np.zeros((4096, 2048))))
+
+
+def test_the_limit_counts_what_cells_hold(mat, monkeypatch):
+    monkeypatch.setattr(matlab, "ARRAY_MB", 1)
+    with pytest.raises(InputError, match="unpacks to at least 64 MB"):
+        load(mat(x=X, y=np.array([np.zeros((4096, 2048)), 1.0], object)))
+
+
+def test_an_object_is_refused_unless_the_labels_are_another_variable(tmp_path):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    path = tmp_path / "set.mat"
+    scipy.io.savemat(path, {"ids": np.uint32([[1]])})
+    words = b"".join(element(1, word) for word in (b"kinds", b"MCOS", b"categorical"))
+    categorical = element(
+        14, element(6, struct.pack("<II", 17, 0)) + words + path.read_bytes()[128:]
+    )
+    scipy.io.savemat(path, {"x": X, "y": [1, 2, 1, 3]})
+    path.write_bytes(path.read_bytes() + categorical)
+    assert load(path).y.tolist() == [1, 2, 1, 3]
+    scipy.io.savemat(path, {"x": X})
+    path.write_bytes(path.read_bytes() + categorical)
+    with pytest.raises(InputError, match="labels with cellstr"):
+        load(path)
 
 
 @pytest.mark.parametrize("kept", [slice(0), slice(100), slice(-20)])
