@@ -7,13 +7,14 @@ import numpy as np
 import scipy.sparse
 
 from keras_dbn.encoding.arrays import ArrayEncoder, MatrixEncoder, RangeEncoder
-from keras_dbn.encoding.numbers import Numbers
+from keras_dbn.encoding.numbers import Numbers, Scaling
 from keras_dbn.encoding.survey import Survey
 from keras_dbn.errors import InputError
 from keras_dbn.pictures import image_shape_of
 
 BRIGHTEST = 255
 FEWEST_GREY_COLUMNS = 16
+MOST_SCALE_RATIO = 30
 
 
 def fit_array(x: Any, rows: np.ndarray, visible_units: str | None) -> ArrayEncoder:
@@ -27,13 +28,13 @@ def fit_array(x: Any, rows: np.ndarray, visible_units: str | None) -> ArrayEncod
         )
     is_sparse = scipy.sparse.issparse(x)
     is_binary = len(survey.levels) == 2
-    is_grey = not is_sparse and _is_grey(survey, shape)
-    may_be_image = len(shape) > 1 or is_grey or (is_binary and not is_sparse)
-    image_shape = image_shape_of(shape) if may_be_image else None
+    is_grey = _is_grey(survey, shape)
+    are_pixels = (is_grey or is_binary) and _is_image(survey, shape)
     # Flat two-valued rows are shown as squares, but they need not be pictures.
-    are_pixels = is_grey and image_shape is not None and (len(shape) > 1 or not is_binary)
+    is_shown = not is_sparse and (len(shape) > 1 or are_pixels or is_binary)
+    image_shape = image_shape_of(shape) if is_shown else None
     fits_float32 = (
-        are_pixels
+        (are_pixels and not is_binary)
         or (x.dtype.kind == "f" and x.dtype.itemsize <= 4)
         or (survey.is_whole and max(-survey.low, survey.high) <= 2**16)
     )
@@ -44,8 +45,17 @@ def fit_array(x: Any, rows: np.ndarray, visible_units: str | None) -> ArrayEncod
         "has_gaps": survey.has_gaps,
     }
 
-    one_range = _one_range(survey, is_grey, is_sparse)
-    if one_range and visible_units != "gaussian":
+    # Measurements that were scaled to [0, 1] vary too little for Bernoulli units to learn from.
+    may_share = are_pixels or is_sparse or is_binary or visible_units or _is_mostly_zero(survey)
+    one_range = _one_range(survey, is_grey, is_sparse) if may_share else None
+    if one_range is None or visible_units == "gaussian":
+        columns = (column.astype(np.float64) for column in survey.sample.T)
+        numbers = Numbers.fit(columns, visible_units)
+    elif is_sparse and not (is_binary or are_pixels) and _mixes_scales(survey):
+        peaks = x[rows].nanmax(axis=0).toarray().ravel().astype(float)
+        scales = np.where(peaks > 0, peaks, one_range[1]).tolist()
+        numbers = Numbers(ranged=Scaling(list(range(len(scales))), [0.0] * len(scales), scales))
+    else:
         low, high = one_range
         found = "The two values {:g} and {:g} are" if is_binary else "Values from {:g} to {:g} are"
         note = (
@@ -56,7 +66,6 @@ def fit_array(x: Any, rows: np.ndarray, visible_units: str | None) -> ArrayEncod
             low=low, high=high, is_binary=is_binary, image_shape=image_shape, notes=[note], **common
         )
 
-    numbers = Numbers.fit((column.astype(np.float64) for column in survey.sample.T), visible_units)
     # Leaving out or regrouping columns breaks the picture.
     keeps_pixels = any(width == math.prod(shape) for _, width in numbers.units())
     return MatrixEncoder(
@@ -77,21 +86,42 @@ def _one_range(survey: Survey, is_grey: bool, is_sparse: bool) -> tuple[float, f
     if survey.high <= 1:
         return 0.0, 1.0 if survey.high > 0.5 else survey.high
     if is_sparse:
-        # Counts have long tails, and the largest would press all others towards zero.
-        stored = survey.sample[survey.sample > 0]
-        return 0.0, float(np.quantile(stored, 0.99, method="lower")) if stored.size else survey.high
+        return 0.0, _usual_high(survey)
     return (0.0, survey.high) if is_grey else None
+
+
+def _is_mostly_zero(survey: Survey) -> bool:
+    """Only columns with middling values count, so that one-hot ones do not outvote the rest."""
+    is_middling = (survey.sample > 0) & (survey.sample < survey.high)
+    graded = survey.sample[:, is_middling.any(axis=0)]
+    return bool(np.count_nonzero(graded) < graded.size / 2)
+
+
+def _usual_high(survey: Survey) -> float:
+    """Counts have long tails, and the largest would press all others towards zero."""
+    stored = survey.sample[survey.sample > 0]
+    return float(np.quantile(stored, 0.99, method="lower")) if stored.size else survey.high
+
+
+def _mixes_scales(survey: Survey) -> bool:
+    """Whether one range would press a whole column towards zero."""
+    peaks = np.fmax.reduce(survey.sample)
+    return bool(np.any((peaks > 0) & (peaks < _usual_high(survey) / MOST_SCALE_RATIO)))
+
+
+def _is_image(survey: Survey, shape: list[int]) -> bool:
+    """Whether the rows have an image's axes or, where those leave doubt, its structure."""
+    has_axes = len(shape) > 2 or (len(shape) == 2 and min(shape) > 1 and survey.is_whole)
+    return has_axes or (math.prod(shape) >= FEWEST_GREY_COLUMNS and survey.is_grid)
 
 
 def _is_grey(survey: Survey, shape: list[int]) -> bool:
     """Whether the values look like the grey levels of pixels."""
     if survey.low < 0:
         return False
-    if len(shape) > 1:
+    if len(shape) > 1 or survey.high <= 1:
         return survey.high <= BRIGHTEST or survey.sample.dtype == np.uint16
-    if survey.high > BRIGHTEST or math.prod(shape) < FEWEST_GREY_COLUMNS:
-        return False
-    if survey.high > 1 and not survey.is_whole:
+    if survey.high > BRIGHTEST or math.prod(shape) < FEWEST_GREY_COLUMNS or not survey.is_whole:
         return False
     spans = np.fmax.reduce(survey.sample).astype(float) - np.fmin.reduce(survey.sample)
     return bool(np.sum(spans >= survey.high / 2) > np.sum(spans > 0) / 2)

@@ -12,6 +12,9 @@ from keras_dbn.encoding.arrays import finite_numbers
 CHUNK_CELLS = 2_000_000
 SAMPLE_CELLS = 4_000_000
 FEWEST_SAMPLE_ROWS = 100
+GRID_ROWS = 500
+LEAST_NEIGHBOUR_CORRELATION = 0.05
+LEAST_COMEBACK = 0.25  # 8x8 digits have 0.3 or more, and correlated sensors about 0.1.
 
 
 @dataclasses.dataclass
@@ -67,3 +70,17 @@ class Survey:
     def is_whole(self) -> bool:
         """Whether the sample holds only whole numbers and gaps."""
         return self.sample.dtype.kind != "f" or not np.any(self.sample % 1 > 0)
+
+    @property
+    def is_grid(self) -> bool:
+        """Whether the columns vary together as the pixels of an image do.
+
+        Their correlation fades along a line of pixels, and comes back at the pixel below.
+        """
+        rows = np.nan_to_num(self.sample[:: math.ceil(len(self.sample) / GRID_ROWS)].astype(float))
+        width = rows.shape[1]
+        power = np.abs(np.fft.rfft(rows - rows.mean(axis=0), 2 * width)) ** 2
+        covariance = np.fft.irfft(power.mean(axis=0))
+        by_lag = covariance[1 : width // 3 + 2] / (covariance[0] or 1)
+        comeback = by_lag - np.minimum.accumulate(by_lag).clip(min=0)
+        return bool(by_lag[0] > LEAST_NEIGHBOUR_CORRELATION and comeback.max() > LEAST_COMEBACK)

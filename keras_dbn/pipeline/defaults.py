@@ -28,8 +28,9 @@ class Facts:
 
     @property
     def is_image_like(self) -> bool:
-        """Whether there are many inputs that share one range, as pixels and word counts do."""
-        return isinstance(self.encoder, RangeEncoder) and self.encoder.width >= 50
+        """Whether the inputs are the pixels of an image, all scaled by one range."""
+        encoder = self.encoder
+        return isinstance(encoder, RangeEncoder) and encoder.are_pixels and encoder.width >= 50
 
 
 def validation_rows(settings: Settings, labelled_rows: int) -> int:

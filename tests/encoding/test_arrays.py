@@ -65,9 +65,9 @@ def test_whole_numbers_on_different_scales_are_not_grey_levels():
     assert isinstance(fitted(x).unit_type(), Gaussian)
 
 
-def test_values_in_the_unit_range_stay_as_they_are_with_their_gaps():
+def test_bernoulli_units_take_values_in_the_unit_range_as_they_are_with_their_gaps():
     x = np.array([[0.1, 0.9], [np.nan, 0.4]])
-    encoder = fitted(x)
+    encoder = fitted(x, visible_units="bernoulli")
     assert encoder.has_gaps
     assert_allclose(encoded(encoder, x), x, rtol=1e-6)
 
@@ -104,6 +104,14 @@ def test_one_huge_count_does_not_set_the_scale_of_sparse_data():
     encoder = fitted(x)
     assert_allclose(encoded(encoder, x), np.minimum(x.toarray() / 2, 1))
     assert_array_equal(np.flatnonzero(encoder.novelty(encoder.inputs(x))), [0])
+
+
+def test_sparse_columns_on_different_scales_each_get_their_own():
+    shares = np.array([[1, 0, 0.5, 0], [0, 0.25, 1, 0], [0.5, 1, 0, 0]])
+    x = scipy.sparse.csr_array(shares * [0.01, 1e5, 3, 1])
+    encoder = fitted(x)
+    assert_allclose(encoded(encoder, x), shares)
+    assert_allclose(encoder.decode(encoded(encoder, x)), x.toarray())
 
 
 def test_a_memory_map_is_read_in_chunks_and_to_its_last_row(tmp_path, monkeypatch):
