@@ -29,6 +29,7 @@ def time_order(x: Any) -> tuple[list[str], np.ndarray | None]:
             is_open = name not in parts and ranks.max() < len(table) - 1
             if is_open and (finer_ranks := _ranks(finer)).max() >= 0:
                 parts, ranks = finer, finer_ranks
+                break
     if parts.shape[1] > 1:
         found[tuple(parts)] = ranks
     best = max(found, key=lambda names: found[names].max(), default=None)

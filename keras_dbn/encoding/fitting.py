@@ -4,9 +4,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
-from keras_dbn.columns import Table
+from keras_dbn.columns import Table, read_columns
 from keras_dbn.encoding import format_1
 from keras_dbn.encoding.array_rules import fit_array
 from keras_dbn.encoding.arrays import MatrixEncoder, RangeEncoder
@@ -31,7 +32,7 @@ def fit_encoder(
     """Chooses and fits an encoding, looking only at the training rows.
 
     Args:
-        x: A `Table`, an array of any shape, a memory map or a sparse matrix.
+        x: A `Table`, a data frame, an array of any shape, a memory map or a sparse matrix.
         rows: The positions of the training rows, as integers, a mask or a slice.
         visible_units: "bernoulli" or "gaussian" for all numbers, or None to choose from the data.
         binarize: The caller will sample the units, so numbers must be scaled to [0, 1].
@@ -43,7 +44,9 @@ def fit_encoder(
     if binarize and visible_units == "gaussian":
         raise InputError("--binarize needs Bernoulli units. Drop it or --visible_units=gaussian.")
     visible_units = "bernoulli" if binarize else visible_units
-    if not isinstance(x, Table):
+    if isinstance(x, pd.DataFrame):
+        x = read_columns(x, {})
+    elif not isinstance(x, Table):
         x = x.tocsr() if scipy.sparse.issparse(x) else np.asanyarray(x)
     shape = x.values.shape if isinstance(x, Table) else x.shape
     rows = np.sort(np.arange(shape[0])[rows]) if shape and 0 not in shape else []

@@ -17,6 +17,12 @@ from keras_dbn.pipeline.measures import squared_error
 from keras_dbn.training import Rows
 
 
+def affordable(rows: np.ndarray, width: int) -> np.ndarray:
+    """Returns as many of the rows as a linear model is fitted to in a few seconds."""
+    count = 10_000 if width <= 1000 else 2000
+    return np.sort(np.random.default_rng(0).permutation(rows)[:count])
+
+
 def as_matrix(rows: Rows) -> np.ndarray:
     return np.concatenate([np.reshape(chunk, (len(chunk), -1)) for chunk in rows.chunks()])
 

@@ -7,8 +7,6 @@ from keras_dbn.pipeline import baselines
 from keras_dbn.pipeline.fitting import Outcome
 from keras_dbn.pipeline.problem import Problem
 
-_MOST_ROWS = 5000
-
 
 def doubts(problem: Problem, outcome: Outcome) -> list[str]:
     """Returns a sentence if the validation rows show that the model is a bad one.
@@ -18,8 +16,8 @@ def doubts(problem: Problem, outcome: Outcome) -> list[str]:
     if problem.targets is None:
         return []
     is_held = len(problem.validation) > 0
-    known = _some(problem.labelled)
-    rows = problem.visible.subset(tried := _some(problem.validation) if is_held else known)
+    known = baselines.affordable(problem.labelled, problem.encoder.width)
+    rows = problem.visible.subset(tried := problem.validation if is_held else known)
     answers = baselines.answers(
         problem.targets, baselines.as_matrix(problem.visible.subset(known)), problem.y[known], rows
     )
@@ -43,7 +41,3 @@ def doubts(problem: Problem, outcome: Outcome) -> list[str]:
             return [f"{where} behind {rivals['linear']}, which may serve this data better."]
     gain, error = lead("trivial")
     return [] if gain > error else [f"{where} not clearly better than {rivals['trivial']}."]
-
-
-def _some(rows: np.ndarray) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_ROWS])

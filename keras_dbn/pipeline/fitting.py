@@ -9,7 +9,9 @@ import keras
 from keras_dbn.models import DBN
 from keras_dbn.pipeline import anomalies, networks, spreading, stages
 from keras_dbn.pipeline.fitted import FittedModel
+from keras_dbn.pipeline.linear_share import give_linear_share
 from keras_dbn.pipeline.problem import Problem
+from keras_dbn.pipeline.splitting import splitter
 from keras_dbn.pipeline.stages import Context, Histories
 
 
@@ -37,17 +39,14 @@ def fit(problem: Problem, context: Context | None = None) -> Outcome:
     seconds = {"pretrain_seconds": time.perf_counter() - started}
     if settings.task == "unsupervised":
         fitted = _fitted(problem, dbn, None)
-        rows = problem.validation if len(problem.validation) else problem.train
-        chunks = anomalies.as_new_rows(problem.x, problem.encoder, rows, problem.train)
-        fitted.alarm, notes = anomalies.calibrate(
-            fitted.dbn, problem.encoder, chunks, settings.false_alarm_rate, len(problem.validation)
-        )
+        fitted.alarm, notes = _alarm(problem, fitted.dbn, context)
         return Outcome(fitted, histories, seconds, notes, rivals)
 
     started = time.perf_counter()
     taught, notes = spreading.with_spread_labels(problem, dbn)
     model, validated, more = stages.finetune(taught, dbn, context)
     histories |= more
+    notes += give_linear_share(taught, validated, model)
     seconds["finetune_seconds"] = time.perf_counter() - started
     for name in ("scratch", "relu") if settings.compare_scratch else ():
         if name == "relu" and "bernoulli" not in settings.hidden_types:
@@ -56,11 +55,39 @@ def fit(problem: Problem, context: Context | None = None) -> Outcome:
         started = time.perf_counter()
         rival = _without_pretraining(problem, relu=name == "relu")
         untrained, _ = stages.pretrain(rival, context)
-        rivals[name] = _fitted(
-            rival, untrained, stages.finetune(rival, untrained, context, name)[0]
-        )
+        final, first, _ = stages.finetune(rival, untrained, context, name)
+        give_linear_share(rival, first, final)
+        rivals[name] = _fitted(rival, untrained, final)
         seconds[f"{name}_seconds"] = time.perf_counter() - started
     return Outcome(_fitted(problem, dbn, model), histories, seconds, notes, rivals, validated)
+
+
+def _alarm(problem: Problem, dbn: DBN, context: Context) -> tuple[anomalies.Alarm, list[str]]:
+    """Sets the threshold on rows that a stack has not learned from, if there are any.
+
+    Rows that drift go on to places that the next few have not seen. So without validation rows,
+    a second stack learns the first third of ordered rows, and the last third is put to it.
+    """
+    settings, learned, held, notes = problem.settings, problem.train, problem.validation, []
+    is_trained = any(settings.pretrain_epochs) and not problem.pretrained
+    if settings.split == "ordered" and is_trained and not len(held) and len(learned) >= 40:
+        split = splitter(problem.x, None, settings)
+        learned, held = split(2 / 3, rows=learned).kept, split(1 / 3, rows=learned).held
+        folder = context.checkpoint_dir and context.checkpoint_dir / "threshold"
+        earlier = dataclasses.replace(problem, train=learned)
+        dbn, _ = stages.pretrain(earlier, Context(checkpoint_dir=folder, strategy=context.strategy))
+        dbn = networks.copy_dbn(dbn, "float32")
+        notes = [
+            f"The anomaly threshold comes from the latest {len(held):,} rows, as scored by a "
+            "second model that learned only from the first third."
+        ]
+    chunks = anomalies.as_new_rows(
+        problem.x, problem.encoder, held if len(held) else learned, learned
+    )
+    alarm, more = anomalies.calibrate(
+        dbn, problem.encoder, chunks, settings.false_alarm_rate, len(held)
+    )
+    return alarm, notes + more
 
 
 def _without_pretraining(problem: Problem, relu: bool) -> Problem:

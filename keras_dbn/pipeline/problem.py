@@ -110,9 +110,10 @@ def prepare(
         raise InputError(
             f"--validation_rows={count} leaves none of {len(labelled)} rows to train on."
         )
+    split = splitter(x, y, settings)
     if count:
         try:
-            train, validation, note = splitter(x, y, settings)(count / len(labelled), rows=rows)
+            train, validation, note = split(count / len(labelled), rows=rows)
         except InputError as error:
             raise InputError(f"Validation: {error} --validation_rows=0 holds none out.") from error
         labelled = np.intersect1d(labelled, train)

@@ -16,7 +16,7 @@ from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.visible import encoded_rows
 from keras_dbn.training import Rows
 
-_MOST_ROWS = 10_000  # Behind a reconstruction error, a likelihood or a linear baseline.
+_MOST_ROWS = 10_000  # Behind a reconstruction error or a likelihood.
 _MOST_TRAINING_ROWS = 60_000  # With twice as many or more, evenly spaced ones are scored.
 _MOST_MAPPED_ROWS = 50_000  # The features of more test rows would crowd the memory.
 
@@ -69,7 +69,7 @@ def _on_test(problem: Problem, outcome: Outcome, y: Any, test: Any, visible: Row
         keep.append("features")
     outputs = fitted.answers(test.x, keep=keep)
     seen = np.union1d(problem.labelled, problem.validation)
-    seen = np.sort(np.random.default_rng(0).permutation(seen)[:_MOST_ROWS])
+    seen = baselines.affordable(seen, problem.encoder.width)
     known = baselines.as_matrix(problem.visible.subset(seen))
 
     if problem.targets is None:

@@ -14,6 +14,7 @@ from keras_dbn.columns.names import find_columns
 from keras_dbn.data import Split, order, split_rows
 from keras_dbn.encoding import Classes, Quantities
 from keras_dbn.errors import InputError
+from keras_dbn.pipeline.defaults import SMALL_DATA
 from keras_dbn_settings import Settings
 
 SUPERVISED = ("classify", "regress")
@@ -23,9 +24,11 @@ def choose_split(x: Any, y: Any, settings: Settings) -> tuple[Settings, list[str
     """Fills in the groups or the order that the data shows, where the settings name none."""
     if settings.group_column is not None:
         return settings, []
-    if settings.task == "unsupervised" and settings.split == "auto" and order.drifts(x):
+    if settings.task == "unsupervised" and settings.split != "random" and order.drifts(x):
+        if x.shape[0] < SMALL_DATA:  # The threshold then comes from a second model: see `fitting`.
+            settings = settings.with_defaults(validation_rows=0)
         note = "Neighbouring rows are alike, so they are taken to be in order (see --split)."
-        return dataclasses.replace(settings, split="ordered"), [note]
+        return dataclasses.replace(settings, split="ordered"), [note] * (settings.split == "auto")
     if settings.task not in SUPERVISED or not isinstance(x, pd.DataFrame):
         return settings, []
     rows = np.flatnonzero(is_labelled(y))

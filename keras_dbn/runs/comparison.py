@@ -137,10 +137,12 @@ def warnings_of(findings: Findings) -> list[str]:
         shared = (each for each in scores if each.direction and {OURS, who} <= each.values.keys())
         if who in (OURS, "scratch", "relu") or (score := next(shared, None)) is None:
             continue
-        best = score.best([OURS, who])
-        if best == [who] or (who in best and who == "trivial"):
+        # A network that computes the linear model differs from it by rounding.
+        is_level = math.isclose(score.values[OURS], score.values[who], rel_tol=1e-4)
+        is_behind = not is_level and score.best([OURS, who]) == [who]
+        if is_behind or (is_level and who == "trivial"):
             found.append(
-                f"The model is {'no better than' if OURS in best else 'behind'} the baseline "
+                f"The model is {'no better than' if is_level else 'behind'} the baseline "
                 f"“{name}”: {score.texts[OURS]} against {score.texts[who]} ({score.title})."
             )
     return found

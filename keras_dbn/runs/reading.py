@@ -33,10 +33,13 @@ def read_for(
 
 
 def _reshaped(examples: data.Examples, encoder: Encoder) -> data.Examples:
-    """Grey images come flat, and with or without a channel axis."""
+    """Grey images come flat, and with or without a channel axis. An array may stand for a table."""
     x, shape = examples.x, encoder.image_shape
-    if not (shape and isinstance(x, np.ndarray) and pictures.image_shape_of(x.shape[1:]) == shape):
-        return examples
-    (spec,) = encoder.input_specs.values()
-    test = examples.test and _reshaped(examples.test, encoder)
-    return dataclasses.replace(examples, x=x.reshape(-1, *spec.shape[1:]), test=test)
+    if shape and isinstance(x, np.ndarray) and pictures.image_shape_of(x.shape[1:]) == shape:
+        (spec,) = encoder.input_specs.values()
+        x = x.reshape(-1, *spec.shape[1:])
+    elif examples.columns is None:
+        x = encoder.read(x)
+    return dataclasses.replace(
+        examples, x=x, test=examples.test and _reshaped(examples.test, encoder)
+    )

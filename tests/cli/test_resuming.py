@@ -126,7 +126,7 @@ def checkpoints(run_dir):
 def test_a_run_keeps_its_choices_when_the_defaults_change(begun, resume, monkeypatch):
     monkeypatch.setattr(defaults, "_widths", lambda *_: (5,))
     monkeypatch.setattr(defaults, "_batch_size", lambda _: 7)
-    monkeypatch.setattr(problem, "fit_encoder", None)
+    monkeypatch.setattr(problem, "choose_encoder", None)
     result = resume()
     assert (result.status, "starts again" in result.out) == (0, False)
     assert result.out.partition("Resuming")[0] == begun.out.partition("Starting")[0]

@@ -15,7 +15,7 @@ from keras_dbn import pipeline
 TUTORIAL = Path(__file__).parents[2] / "recipes" / "mnist_tutorial.flags"
 EVERY_RUN = {"flags.txt", "metrics.json", "history.csv", "test_predictions.csv", "report.html"}
 EVERY_RUN |= {"figures", "logs", "checkpoints", "run.json", ".lock"}
-NETWORK = {"dbn.keras", "model.keras", "model.json", "split.json"}
+NETWORK = {"dbn.keras", "model.keras", "model.json", "split.json", "seen_rows.npz"}
 CLASSES = "train_accuracy test_accuracy test_macro_f1 test_roc_auc baseline_trivial_accuracy"
 LAYERS = "reconstruction_error sampled_reconstruction_error pretrain_seconds"
 RANKING = "precision_at_10 recall_at_10 ndcg_at_10 baseline_popularity_precision_at_10"
@@ -161,7 +161,7 @@ def test_streamed_data_stays_on_disk_and_is_never_tested_on_what_a_stack_saw(
     files, tmp_path, monkeypatch
 ):
     kinds, fit = [], pipeline.fit
-    monkeypatch.setattr(pipeline, "fit", lambda *a: kinds.append(type(a[1])) or fit(*a))
+    monkeypatch.setattr(pipeline, "fit", lambda *a: kinds.append(type(a[0].x)) or fit(*a))
     flags = (
         f"{SMALL} --hidden_units=16,12 --task=autoencode --finetune_epochs=0 --validation_rows=0"
     )

@@ -61,7 +61,7 @@ class Doubler:
                 {"n": tf.TensorSpec([], "int32")},
             ),
         }
-        return Serving(signatures, [], {"format": 2, "task": "größer"}, {"note.txt": b"hello"})
+        return Serving(signatures, [], {"task": "größer"}, {"note.txt": b"hello"})
 
 
 def test_raw_pixels_are_served_in_a_process_without_the_package(tmp_path):
@@ -130,7 +130,7 @@ def test_an_object_brings_its_own_signatures_schema_and_assets(tmp_path):
     export = Export.open(export_saved_model(Doubler(), tmp_path / "new" / "folder"))
     assert_array_equal(export.run("serving_default", {"x": [1, 2]})["y"], [2, 4])
     assert_array_equal(export.run("sample", {"n": 3})["y"], [1, 1, 1])
-    assert export.schema == {"task": "größer"}
+    assert export.schema == {"format": 2, "task": "größer"}
     assert export.asset("note.txt").read_bytes() == b"hello"
 
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 
-from keras_dbn.columns import read_columns
 from keras_dbn.encoding import fit_encoder
 from keras_dbn.runs import held_out
 
@@ -9,7 +8,7 @@ TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), columns=["a"
 
 
 def test_a_run_knows_its_own_rows_whatever_other_columns_come_with_them(tmp_path):
-    encoder = fit_encoder(read_columns(TABLE, {}), np.arange(40))
+    encoder = fit_encoder(TABLE, np.arange(40))
     held_out.record(tmp_path, TABLE, encoder, np.array([3, 8]))
     assert held_out.rows_unseen_by(tmp_path, TABLE.assign(label="x"), encoder).tolist() == [3, 8]
     assert held_out.rows_unseen_by(tmp_path, TABLE + 1, encoder) is None
