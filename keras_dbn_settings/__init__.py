@@ -83,7 +83,7 @@ class Settings:
     numeric_columns: Any = _setting("Columns to keep as numbers, not ids.", str, (), is_list=True)
     split: str = _choice(
         "How rows are held out. auto stratifies, or takes the latest rows of a table that is "
-        "sorted by a date.",
+        "sorted by time.",
         *("auto", "random", "ordered"),
         default="auto",
     )

@@ -63,3 +63,13 @@ def test_a_bad_cell_is_named(saved, row, column):
 def test_titles_are_read_from_each_layout(saved, text):
     titles = read_titles(saved(text, encoding="latin-1"))
     assert titles == {"1": "Alien: Two (1995)", "2": "Misérables, Les"}
+
+
+def test_an_id_that_was_saved_as_a_float_is_the_same_id(saved):
+    frame = read_ratings(saved("user,item,rating\n1,7.0,5\n1.0,7,4\n01,7.5,3\n")).frame
+    assert frame[["user", "item"]].to_numpy().tolist() == [["1", "7"], ["1", "7"], ["01", "7.5"]]
+
+
+def test_an_array_is_refused_as_what_it_is(saved):
+    with pytest.raises(InputError, match="is an array"):
+        read_ratings(saved("", name="ratings.npz"))

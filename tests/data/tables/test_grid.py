@@ -131,3 +131,10 @@ def test_flags_override_what_is_found(saved):
 def test_a_broken_or_ambiguous_file_names_the_cause(saved, text, message):
     with pytest.raises(InputError, match=message):
         load(saved(text))
+
+
+def test_a_file_that_unpacks_past_its_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("keras_dbn.data.tables.delimited.UNPACKED_MB", 1)
+    (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"a,b\n" + b"1,0\n" * 10**6))
+    with pytest.raises(InputError, match="limit is 1 MB"):
+        load(tmp_path / "t.csv.gz")
