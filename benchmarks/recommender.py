@@ -18,9 +18,9 @@ import surprise
 
 import keras_dbn as kd
 from keras_dbn.data import Ratings, read_ratings
-from keras_dbn.evaluation.ranking import ranking_measures
 from keras_dbn.export import Export
-from keras_dbn.pipeline.recommending import fit_and_score, split_by_user
+from keras_dbn.recommender.measuring import fit_and_score, split_by_user
+from keras_dbn.recommender.ranking import ranking_measures
 from keras_dbn_settings import Settings
 
 PARTS = ("speed", "folds", "ranking", "likes", "latest_small")

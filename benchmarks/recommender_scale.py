@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from keras_dbn.data import Ratings
-from keras_dbn.pipeline.recommending import fit_and_score
+from keras_dbn.recommender.measuring import fit_and_score
 from keras_dbn_settings import Settings
 
 

@@ -6,7 +6,7 @@ from keras_dbn.evaluation import Estimate, log_likelihood, log_partition
 from keras_dbn.export import export_saved_model
 from keras_dbn.layers import BernoulliRBM, CategoricalRBM, GaussianRBM, RBMLayer
 from keras_dbn.models import DBN, DBNPretrainer, RBMModel
-from keras_dbn.models.recommender import RBMRecommender
+from keras_dbn.recommender import RBMRecommender
 from keras_dbn.runs import load_run
 from keras_dbn.training import fit
 

@@ -18,16 +18,16 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def require_room(name: str, hidden_units: Sequence[int], values: dict[str, int]) -> None:
-    """`values` counts the float32 values that are held, under the flags that would lower each."""
+    """`values` counts the float32 values that are held, under the arguments that would lower each."""
     needed, memory = 4 * sum(values.values()), memory_bytes()
     needs = f"{name} needs at least {needed / 1e9:,.1f} GB of memory"
     if max(hidden_units) > MOST_UNITS:
         raise InputError(
-            f"{needs}, and a layer may have {MOST_UNITS:,} units at most. Lower --hidden_units."
+            f"{needs}, and a layer may have {MOST_UNITS:,} units at most. Lower `hidden_units`."
         )
     if needed > memory:
-        flags = max(values, key=lambda flags: values[flags])
-        raise InputError(f"{needs}, but this machine has {memory / 1e9:,.1f} GB. Lower {flags}.")
+        names = max(values, key=lambda names: values[names])
+        raise InputError(f"{needs}, but this machine has {memory / 1e9:,.1f} GB. Lower {names}.")
 
 
 def memory_bytes() -> float:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import absl.flags
 
-from keras_dbn_cli import arguments, flags, stopping
+from keras_dbn_cli import flag_values, flags, stopping
+from keras_dbn_cli.wording import with_flags
 
 
 class Command(NamedTuple):
@@ -19,17 +20,17 @@ class Command(NamedTuple):
 
     summary: str
     flags: Callable[[], absl.flags.FlagValues]
-    arguments: Callable[[absl.flags.FlagValues], dict[str, Any]] = arguments.as_given
+    arguments: Callable[[absl.flags.FlagValues], dict[str, Any]] = flag_values.as_given
 
 
 COMMANDS = {
     "train": Command(
-        "Trains, evaluates and exports a model.", flags.train_flags, arguments.for_training
+        "Trains, evaluates and exports a model.", flags.train_flags, flag_values.for_training
     ),
     "predict": Command(
         "Appends an export's answers to a file's rows.",
         flags.predict_flags,
-        arguments.for_predicting,
+        flag_values.for_predicting,
     ),
     "recommend": Command("Prints a user's recommendations.", flags.recommend_flags),
     "sample": Command("Draws new rows from an unsupervised model.", flags.sample_flags),
@@ -59,18 +60,18 @@ def main(words: Sequence[str] | None = None) -> int:
             raise ValueError(f"Unexpected argument {extra[0]!r}. Flags look like --name=value.")
         given = command.arguments(values)
     except (absl.flags.Error, ValueError) as error:
-        print(f"Error: {error}\n--help lists the flags.", file=sys.stderr)
+        print(f"Error: {with_flags(values, str(error))}\n--help lists the flags.", file=sys.stderr)
         return 2
 
     try:
         with stopping.on_sigterm():
-            return _run(name, given)
+            return _run(name, values, given)
     except KeyboardInterrupt as stop:
         _complain("Stopped.", stop)
         return stopping.exit_status(stop)
 
 
-def _run(name: str, given: dict[str, Any]) -> int:
+def _run(name: str, values: absl.flags.FlagValues, given: dict[str, Any]) -> int:
     with _quiet_start(), _without_collecting():
         import tensorflow as tf
 
@@ -81,7 +82,7 @@ def _run(name: str, given: dict[str, Any]) -> int:
     try:
         module.run(**given)
     except (InputError, TrainingFailed, OSError) as error:
-        _complain(f"Error: {error}", error)
+        _complain(f"Error: {with_flags(values, str(error))}", error)
     except (MemoryError, tf.errors.OpError) as error:
         errors = tf.errors
         if stopping.is_out_of_memory(error):

@@ -12,10 +12,12 @@ from keras_dbn.export import Export
 from keras_dbn.pipeline.fitted import joined
 from keras_dbn.pipeline.visible import input_chunks, unknown_values
 from keras_dbn.runs import tables
-from keras_dbn.runs.reading import read_like
+from keras_dbn.runs.later_data import read_like
 from keras_dbn.serving import DEFAULT_SIGNATURE
 from keras_dbn_cli.exports import open_export
-from keras_dbn_cli.outputs import checked_output
+from keras_dbn_cli.flags import predict_flags
+from keras_dbn_cli.output_paths import checked_output
+from keras_dbn_cli.wording import with_flags
 
 
 def run(model: str, source: str, output: Path, reading: dict[str, Any]) -> None:
@@ -27,7 +29,7 @@ def run(model: str, source: str, output: Path, reading: dict[str, Any]) -> None:
     export, encoder = open_export(model)
     examples = read_like(source, encoder, data.ReadOptions(**reading, keep_empty_rows=True))
     for note in (*examples.notes, *unknown_values(examples.x, encoder)):
-        print(note)
+        print(with_flags(predict_flags(), note))
     output.parent.mkdir(parents=True, exist_ok=True)
 
     is_typed = output.suffix.lower() in tables.TYPED_SUFFIXES

@@ -9,7 +9,7 @@ from keras_dbn.data import read_titles
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.export import Export
 from keras_dbn.files import require_local
-from keras_dbn.models.recommender.served import ANY_TOP_SIGNATURE, HISTORIES_FILE
+from keras_dbn.recommender.served import ANY_TOP_SIGNATURE, HISTORIES_FILE
 from keras_dbn.runs.tables import without_formulas
 
 

@@ -8,7 +8,7 @@ from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
 from keras_dbn.runs import tables
 from keras_dbn_cli.exports import open_export
-from keras_dbn_cli.outputs import checked_output
+from keras_dbn_cli.output_paths import checked_output
 
 _BATCH = 4096
 _LEAST_PIXELS = 512  # Smaller grids are enlarged.

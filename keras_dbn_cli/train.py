@@ -1,5 +1,6 @@
 """`keras-dbn train`."""
 
+import functools
 import shlex
 import sys
 from pathlib import Path
@@ -16,10 +17,11 @@ from keras_dbn.runs.default_export import EXPORTS
 from keras_dbn.runs.job import Job, Task
 from keras_dbn.runs.record import Choices, Identity
 from keras_dbn.training.workers import is_chief
-from keras_dbn_cli import devices, outputs, stopping, tasks
-from keras_dbn_cli.arguments import defining_flags
+from keras_dbn_cli import devices, output_paths, stopping, tasks
+from keras_dbn_cli.flag_values import defining_flags
 from keras_dbn_cli.progress import Progress
 from keras_dbn_cli.summary import summary
+from keras_dbn_cli.wording import with_flags
 from keras_dbn_settings import Settings
 
 _INTERRUPTIONS = (KeyboardInterrupt, OSError, tf.errors.OpError)
@@ -27,15 +29,17 @@ _INTERRUPTIONS = (KeyboardInterrupt, OSError, tf.errors.OpError)
 
 def run(values: FlagValues, settings: Settings, reading: dict[str, Any], started: float) -> None:
     require_local("--pretrained", values.pretrained)
-    run_dir = outputs.output_path("--run_dir", values.run_dir) if values.run_dir else None
+    run_dir = output_paths.output_path("--run_dir", values.run_dir) if values.run_dir else None
     export_dir = (
-        outputs.output_path("--export_dir", values.export_dir) if values.export_dir else None
+        output_paths.output_path("--export_dir", values.export_dir) if values.export_dir else None
     )
     strategy = devices.make_strategy(values.strategy)
 
+    reworded = functools.partial(with_flags, values)
+
     def say(*lines: str) -> None:
         if is_chief(strategy):
-            print(*lines, sep="\n", flush=True)
+            print(reworded("\n".join(lines)), flush=True)
 
     flags = defining_flags(values)
     record = folder.begun_run(run_dir, flags) if run_dir else None
@@ -57,7 +61,14 @@ def run(values: FlagValues, settings: Settings, reading: dict[str, Any], started
     say(*(f"  {note}" for note in notes))
     say(f"{'Resuming' if record else 'Starting'} the run in {run_dir}.")
     job = Job(
-        run_dir, export_dir, identity, strategy, lambda stage: [Progress(stage)], say, started
+        run_dir,
+        export_dir,
+        identity,
+        strategy,
+        lambda stage: [Progress(stage)],
+        say,
+        reworded,
+        started,
     )
     try:
         # Once more, because joining a cluster gives the signal to TensorFlow.
@@ -79,10 +90,10 @@ def _require_inputs_spared(
     data = {flag: source for flag, source in given.items() if source not in (None, "digits")}
     # In a folder of images, a run's figures would be read as another class.
     closed = {flag: source for flag, source in data.items() if not _is_idx_folder(Path(source))}
-    outputs.require_outside("--run_dir", run_dir or Path("runs"), closed)
-    outputs.require_outside("--export_dir", export_dir or EXPORTS, closed)
+    output_paths.require_outside("--run_dir", run_dir or Path("runs"), closed)
+    output_paths.require_outside("--export_dir", export_dir or EXPORTS, closed)
     if run_dir:
-        outputs.require_spared_by_run(run_dir, data | {"--pretrained": values.pretrained})
+        output_paths.require_spared_by_run(run_dir, data | {"--pretrained": values.pretrained})
 
 
 def _is_idx_folder(path: Path) -> bool:

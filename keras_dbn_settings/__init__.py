@@ -30,7 +30,7 @@ class Rule:
             return self._checked_item(name, value)
         items = list(value) if hasattr(value, "__len__") and not isinstance(value, str) else [value]
         if not items and self.kind is not str:
-            raise ValueError(f"--{name} needs at least one value.")
+            raise ValueError(f"`{name}` needs at least one value.")
         return tuple(self._checked_item(name, item) for item in items)
 
     def _checked_item(self, name: str, value: Any) -> Any:
@@ -48,7 +48,7 @@ class Rule:
                 wanted += f" above {self.above:g}" if self.above >= 0 else f" from {self.least:g}"
             wanted += f" and below {self.below:g}" if self.below < math.inf else ""
         if not fits:
-            raise ValueError(f"--{name} must be {wanted}, not {value!r}.")
+            raise ValueError(f"`{name}` must be {wanted}, not {value!r}.")
         return self.kind(value)
 
 
@@ -195,11 +195,11 @@ class Settings:
                 value = field.metadata["rule"].checked(field.name, value)
             object.__setattr__(self, field.name, field.default if value is None else value)
         if self.sample_positive and self.sampler not in (None, "cd"):
-            raise ValueError("--sample_positive needs --sampler=cd.")
+            raise ValueError("`sample_positive` needs `sampler='cd'`.")
         is_softmax_entropy = self.output_activation == "softmax" and self.loss != "squared_error"
         for name in "label_smoothing", "margin":
             if getattr(self, name) and not is_softmax_entropy:
-                raise ValueError(f"--{name} needs softmax outputs and --loss=cross_entropy.")
+                raise ValueError(f"`{name}` needs softmax outputs and `loss='cross_entropy'`.")
 
     def with_defaults(self, **defaults: Any) -> "Settings":
         """Returns these settings with each None replaced by its entry in `defaults`."""

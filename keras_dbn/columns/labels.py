@@ -49,7 +49,7 @@ def labelled_targets(y: Any) -> np.ndarray:
     """Returns the targets of the labelled rows, of which there must be one."""
     is_kept = is_labelled(y)
     if not is_kept.any():
-        raise InputError("No row has a target. Check --target, or use --task=unsupervised.")
+        raise InputError("No row has a target. Check `target`, or use `task='unsupervised'`.")
     # Pandas leaves out the gaps first, so that nullable integers stay integers.
     return as_targets(y[is_kept]) if isinstance(y, pd.Series) else as_targets(y)[is_kept]
 

@@ -23,7 +23,7 @@ def words_of(name: object) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])", str(name))]
 
 
-def find_column(names: Sequence[str], wanted: object, flag: str) -> str:
+def find_column(names: Sequence[str], wanted: object, argument: str) -> str:
     """Returns the column with this name; else at this position; else with a name that close."""
     key = str(wanted)
     if key not in names and re.fullmatch(r"-?\d+", key) and -len(names) <= int(key) < len(names):
@@ -31,13 +31,13 @@ def find_column(names: Sequence[str], wanted: object, flag: str) -> str:
     if key in (matched := names_like(names, [key])):
         return names[matched.index(key)]
     raise InputError(
-        f"--{flag} is {wanted!r}, but the {len(names)} columns are {listed(names, 30)}. Give a "
-        "name, or a position from 0. If a file's columns are misread, give --delimiter or --header."
+        f"`{argument}` is {wanted!r}, but the {len(names)} columns are {listed(names, 30)}. Give a "
+        "name, or a position from 0. If a file's columns are misread, give `delimiter` or `header`."
     )
 
 
-def find_columns(names: Sequence[str], wanted: Iterable[object] | None, flag: str) -> list[str]:
-    return list(dict.fromkeys(find_column(names, key, flag) for key in wanted or ()))
+def find_columns(names: Sequence[str], wanted: Iterable[object] | None, argument: str) -> list[str]:
+    return list(dict.fromkeys(find_column(names, key, argument) for key in wanted or ()))
 
 
 def names_like(names: Sequence[str], known: Collection[str]) -> list[str]:

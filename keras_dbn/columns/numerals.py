@@ -94,7 +94,7 @@ class Numerals:
         marked = self.numeric & matches(self.values, ".*[.,].*")
         has_comma = matches(self.values, ".*,.*").any()
         if is_disputed or delimiter == ";" or (has_comma and delimiter not in (None, ",")):
-            remedy = "Give --decimal=. or --decimal=, to say which."
+            remedy = "Give `decimal='.'` or `decimal=','` to say which."
             self.cells.refuse(marked, f"may hold decimals or thousands. {remedy}")
         return "." if marked.any() else None
 
@@ -102,7 +102,7 @@ class Numerals:
         """Returns each row's number, or NaN."""
         self.cells.refuse(
             ~(self._fits[mark] | self.gaps),
-            f"is not a number with the decimal mark {mark!r}. Correct it, or give --decimal.",
+            f"is not a number with the decimal mark {mark!r}. Correct it, or give `decimal`.",
         )
         plain = pc.if_else(self.gaps, None, self.values)
         if mark == "," or not matches(self.values, r"[-\d.]*")[~self.gaps].all():

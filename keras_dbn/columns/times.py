@@ -54,14 +54,14 @@ def read_dates(cells: Cells, column: Column, day_first: bool | None) -> tuple[np
         if day_first is None:
             day_first = bool(for_day >= for_month) if for_day or for_month else column.day_first
         if day_first is None:  # No country writes the month first with dots.
-            remedy = "Give --day_first=true or --day_first=false, or write it as 2024-01-31."
+            remedy = "Give `day_first=True` or `day_first=False`, or write it as 2024-01-31."
             unclear = is_open & (month != day) & (is_dotted == 0)
             cells.refuse(unclear[day_of], f"may have the day or the month first. {remedy}")
             day_first = True
         month, day = np.where(is_open & day_first, [day, month], [month, day])
         column = dataclasses.replace(column, day_first=day_first)
         order = "day first" if day_first else "month first"
-        problem = f"is not a date, read {order}. Write all in one order, or give --day_first."
+        problem = f"is not a date, read {order}. Write all in one order, or give `day_first`."
     if is_short.any():
         first_year = column.first_year or _first_year(year[is_short])
         year = np.where(is_short, first_year + (year - first_year) % 100, year)

@@ -27,7 +27,7 @@ def read_tfds(name: str, options: ReadOptions) -> Examples:
     if not splits or ("train" not in splits and len(splits) > 1):
         raise InputError(
             f"{name} needs a train split, but it has {', '.join(splits) or 'none'}. "
-            "Save the rows that you want as .npz, and give that to --dataset."
+            "Save the rows that you want as .npz, and give that to `source`."
         )
     train = "train" if "train" in splits else splits[0]
     test, notes = None, []
@@ -67,7 +67,7 @@ def _prepared_builder(name: str) -> Any:
             raise InputError(
                 f"TFDS could not download and prepare {name}: {str(error).strip()}\n"
                 "It needs the internet the first time. Without it, set TFDS_DATA_DIR to a "
-                "prepared copy, or give --dataset a file or a folder."
+                "prepared copy, or give `source` a file or a folder."
             ) from error
     return builder
 
@@ -85,7 +85,7 @@ def _keys(builder: Any) -> tuple[str, str | None]:
     if not numeric(keys[0]):
         raise InputError(
             f"{builder.name} must have one image or numeric array as its input, but its features "
-            f"are {', '.join(features.keys())}. Save it as a table or .npz for --dataset."
+            f"are {', '.join(features.keys())}. Save it as a table or .npz for `source`."
         )
     labelled = numeric(keys[1]) and keys[1] != keys[0] and len(features[keys[1]].shape) <= 1
     return keys[0], keys[1] if labelled and None not in features[keys[1]].shape else None
@@ -105,10 +105,10 @@ def _read_split(
         channels = CHANNELS[options.color_mode] if options.color_mode else shape[2]
         shape = (*(options.image_size or shape[:2]), channels)
     if None in shape:
-        remedy = "Give --image_size, such as 32,32, and --color_mode if the colours vary too."
+        remedy = "Give `image_size`, such as 32,32, and `color_mode` if the colours vary too."
         raise InputError(
             f"{builder.name} needs inputs of one size, but theirs vary: {feature.shape}. "
-            + (remedy if is_image else "Save them at one size as .npz for --dataset.")
+            + (remedy if is_image else "Save them at one size as .npz for `source`.")
         )
 
     def pair(example: dict[str, Any]) -> tuple[Any, Any]:

@@ -48,7 +48,7 @@ def read_image_folder(folder: Path, options: ReadOptions) -> Examples:
         y = np.array(labels, object) if any(labels) else None
         return Examples(name, x, y, cells=pd.DataFrame({"file": files}))
 
-    note = f"Read the images as {size[0]}x{size[1]} {mode}; --image_size and --color_mode set this."
+    note = f"Read the images as {size[0]}x{size[1]} {mode}; `image_size` and `color_mode` set this."
     if bits > 8:
         note += f" In the 16-bit files, {2**bits - 1:,} is white."
     if tests:

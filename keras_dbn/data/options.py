@@ -12,7 +12,7 @@ MOST_PIXELS = 2048 * 2048
 
 @dataclasses.dataclass(frozen=True)
 class ReadOptions:
-    """Each field is the flag of the same name. None means "find it from the data".
+    """Each field is also a flag of the same name. None means "find it from the data".
 
     Attributes:
         delimiter: One character, or `tab`.
@@ -57,7 +57,7 @@ class ReadOptions:
             raise self._refusal("image_size", "a height and a width, such as 32,32")
         if (pixels := math.prod(self.image_size or ())) > MOST_PIXELS:
             raise InputError(
-                f"--image_size needs {pixels:,} pixels for each image, and the limit is "
+                f"`image_size` needs {pixels:,} pixels for each image, and the limit is "
                 f"{MOST_PIXELS:,}. Give a smaller size, such as 64,64."
             )
         if self.color_mode not in (None, *CHANNELS):
@@ -73,5 +73,7 @@ class ReadOptions:
         """Returns whether an array of this size stays on disk."""
         return num_bytes > self.stream_above_mb * 2**20
 
-    def _refusal(self, flag: str, expected: str) -> InputError:
-        return InputError(f"--{flag} must be {expected}, but it is {getattr(self, flag)!r}.")
+    def _refusal(self, argument: str, expected: str) -> InputError:
+        return InputError(
+            f"`{argument}` must be {expected}, but it is {getattr(self, argument)!r}."
+        )

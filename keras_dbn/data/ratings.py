@@ -17,7 +17,7 @@ from keras_dbn.columns.names import find_column, loose_name
 from keras_dbn.data.damage import existing, reading
 from keras_dbn.data.options import ReadOptions
 from keras_dbn.data.tables.grid import Grid, read_grid
-from keras_dbn.data.tables.table import table_name
+from keras_dbn.data.tables.table_examples import table_name
 from keras_dbn.errors import InputError
 
 _UNIX_TIME = r"\d{9,10}"
@@ -81,7 +81,7 @@ def read_ratings(
         if unrated.all():
             raise InputError(
                 f"{path} has only gaps for ratings. Choose another "
-                "--rating_column, or give only --user_column and --item_column."
+                "`rating_column`, or give only `user_column` and `item_column`."
             )
         frame = frame[~unrated].copy()
         for role in ("user", "item"):
@@ -95,7 +95,9 @@ def read_titles(path: str | os.PathLike[str]) -> dict[str, str]:
     path = existing(path)
     cells = _grid(path, ReadOptions(), ["title"]).cells
     if cells.shape[1] < 2:
-        raise InputError(f"--items needs a column of ids and one of titles, but {path} has one.")
+        raise InputError(
+            f"A file of titles needs a column of ids and one of titles, but {path} has one."
+        )
     ids = _named(list(cells), (*_USUAL_NAMES["item"][:3], "id")) or cells.columns[0]
     others = list(cells.columns.drop(ids))
     titles = Cells(cells[_named(others, ("title", "movietitle", "name")) or others[0]])
@@ -125,7 +127,7 @@ def _read(
         frame["rating"] = table.values[name].astype(np.float64)
         notes = [*grid.notes, f"{note}, with ratings in {name!r}.", *table.notes]
     else:
-        note += ". Each row counts as an interaction; --rating_column names any ratings."
+        note += ". Each row counts as an interaction; `rating_column` names any ratings."
         notes = [*grid.notes, note]
     if (name := roles.get("time")) and (times := _times(grid.cells[name], hints)) is not None:
         frame = frame.take(np.argsort(times, kind="stable"))
@@ -161,15 +163,15 @@ def _roles(grid: Grid, asked: dict[str, str | int], path: Path) -> dict[str, str
 
     roles = {role: find_column(columns, key, f"{role}_column") for role, key in asked.items()}
     if len(set(roles.values())) < len(roles):
-        raise InputError("--user_column, --item_column and --rating_column must all differ.")
+        raise InputError("`user_column`, `item_column` and `rating_column` must all differ.")
     for role, column in usual.items():
         if column is not None and column not in roles.values():
             roles.setdefault(role, column)
     if not {"user", "item"} <= roles.keys():
         raise InputError(
             f"{path} has the columns {', '.join(columns[:30])}. Say which are the users, the "
-            "items and any ratings, by name or by position from 0, with --user_column, "
-            "--item_column and --rating_column."
+            "items and any ratings, by name or by position from 0, with `user_column`, "
+            "`item_column` and `rating_column`."
         )
     return roles
 

@@ -1,4 +1,4 @@
-"""Chooses the reader for whatever `--dataset` names."""
+"""Chooses the reader for whatever `source` names."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from keras_dbn.data.images import read_image_folder
 from keras_dbn.data.matlab import read_mat
 from keras_dbn.data.numpy_files import read_npy, read_npz
 from keras_dbn.data.options import ReadOptions
-from keras_dbn.data.tables.table import read_table
+from keras_dbn.data.tables.table_examples import read_table
 from keras_dbn.errors import InputError
 
 _TFDS_NAME = re.compile(r"[A-Za-z]\w*(/([\w=,-]|\.\d)+)?(:\d+\.[\d*]+\.[\d*]+)?")
@@ -55,7 +55,7 @@ def load(
         _refuse_targets(source, targets)
         return read_digits() if source == "digits" else read_tfds(str(source), options)
     if source == "":
-        raise InputError("--dataset is empty. Give a file, a folder or a TFDS name.")
+        raise InputError("`source` is empty. Give a file, a folder or a TFDS name.")
     path = existing(source)
     if path.is_dir():
         _refuse_targets(source, targets)
@@ -72,6 +72,6 @@ def load(
 def _refuse_targets(source: object, targets: Sequence[str]) -> None:
     if targets:
         raise InputError(
-            f"--target names a table's column, but {source} is not a table. Leave the flag out: "
+            f"`target` names a table's column, but {source} is not a table. Leave it out: "
             "labels come from the file's y, the image subfolders or the data set itself."
         )

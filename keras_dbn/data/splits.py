@@ -92,7 +92,7 @@ def split_rows(
 
 def _check(x: Any, y: np.ndarray | None, fraction: float, how: str, groups: Any) -> None:
     if how not in ("auto", "random", "ordered"):
-        raise InputError(f"--split must be auto, random or ordered, but it is {how!r}.")
+        raise InputError(f"`how` must be auto, random or ordered, but it is {how!r}.")
     if not 0 <= fraction < 1:
         raise InputError(f"The share of rows to hold out must be in [0, 1), but it is {fraction}.")
     for name, values in (("labels", y), ("group values", groups)):
@@ -104,9 +104,9 @@ def _too_few(num_rows: int, num_units: int) -> InputError:
     if num_rows < 2:
         cause = f"that needs two labelled rows or more, and there are {num_rows}. Add rows"
     elif num_units < 2:
-        cause = "they are all in one group. Choose another --group_column"
+        cause = "they are all in one group. Choose another `group_column`"
     else:
-        cause = "every class has only one row. Check --target, or give --task=regress"
+        cause = "every class has only one row. Check `target`, or give `task='regress'`"
     return InputError(f"No rows can be held out: {cause}.")
 
 

@@ -1,10 +1,10 @@
 """Raw values to visible units and back, in TensorFlow ops that serve training and the export."""
 
 from keras_dbn.encoding.classes import Classes
+from keras_dbn.encoding.construction import encoder_from_config, fit_encoder
 from keras_dbn.encoding.encoder import Encoder
-from keras_dbn.encoding.fitting import encoder_from_config, fit_encoder
 from keras_dbn.encoding.quantities import Quantities
-from keras_dbn.encoding.tasks import infer_task, targets_from_config
+from keras_dbn.encoding.target_kinds import infer_task, targets_from_config
 
 __all__ = [
     "Classes",

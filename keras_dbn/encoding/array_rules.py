@@ -24,7 +24,7 @@ def fit_array(x: Any, rows: np.ndarray, visible_units: str | None) -> ArrayEncod
     if len(survey.levels) < 2:
         raise InputError(
             f"All values in the {len(rows)} sample(s) are the same or missing, so there is "
-            "nothing to learn. Check --dataset."
+            "nothing to learn. Check `source`."
         )
     is_sparse = scipy.sparse.issparse(x)
     is_binary = len(survey.levels) == 2
@@ -60,7 +60,7 @@ def fit_array(x: Any, rows: np.ndarray, visible_units: str | None) -> ArrayEncod
         found = "The two values {:g} and {:g} are" if is_binary else "Values from {:g} to {:g} are"
         note = (
             f"{found.format(low, high)} scaled to [0, 1] for Bernoulli units. "
-            "--visible_units=gaussian standardises them."
+            "`visible_units='gaussian'` standardises them."
         )
         return RangeEncoder(
             low=low, high=high, is_binary=is_binary, image_shape=image_shape, notes=[note], **common

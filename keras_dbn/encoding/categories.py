@@ -61,7 +61,7 @@ class Categories:
         if len(found) > MOST_DISTINCT_VALUES:
             raise InputError(
                 f"Column {column.name!r} has {len(found):,} distinct values, and the limit is "
-                f"{MOST_DISTINCT_VALUES:,}. Group them, or leave it out with --ignore_columns."
+                f"{MOST_DISTINCT_VALUES:,}. Group them, or leave it out with `ignore_columns`."
             )
         if pd.api.types.is_numeric_dtype(column):
             found = found[np.argsort(column.to_numpy()[first[found]])]

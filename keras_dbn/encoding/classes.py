@@ -32,7 +32,7 @@ class Classes:
         if targets.ndim == 2:
             raise InputError(
                 f"Classes must be one column or one-hot rows, but these {targets.shape[1]} "
-                "columns are neither. Choose one with --target, or use --task=regress."
+                "columns are neither. Choose one with `target`, or use `task='regress'`."
             )
         # Unlike NumPy, pandas can sort a mixture of numbers and strings.
         _, values = pd.factorize(targets, sort=True)

@@ -122,10 +122,10 @@ class Numbers:
 
         return column_notes(
             {
-                "Columns standardised for Gaussian units: {}. --visible_units=bernoulli scales "
+                "Columns standardised for Gaussian units: {}. `visible_units='bernoulli'` scales "
                 "them to [0, 1].": named(self.standardised.positions),
                 "Columns scaled to [0, 1] for Bernoulli units: {}.": named(self.ranged.positions),
-                "Columns with two values, as Bernoulli units: {}. --visible_units=gaussian "
+                "Columns with two values, as Bernoulli units: {}. `visible_units='gaussian'` "
                 "standardises them.": named(self.two_valued.positions),
                 "Constant columns, left out: {}.": named(self.constant.positions),
                 "Empty columns, left out: {}.": named(self.empty),

@@ -17,8 +17,8 @@ from keras_dbn.errors import InputError
 MOST_COLUMNS = 5_000
 MOST_UNITS = 20_000
 _EMPTY = "Empty columns, left out: {}."
-_IDS = "Ids, left out: {}. --categorical_columns keeps one as categories."
-_ROW_NUMBERS = "Row numbers, left out: {}. --numeric_columns keeps one."
+_IDS = "Ids, left out: {}. `categorical_columns` keeps one as categories."
+_ROW_NUMBERS = "Row numbers, left out: {}. `numeric_columns` keeps one."
 
 
 def fit_table(
@@ -34,7 +34,7 @@ def fit_table(
     if len(used) > MOST_COLUMNS:
         raise InputError(
             f"The table has {len(used):,} columns, and the limit is {MOST_COLUMNS:,}. Leave some "
-            "out with --ignore_columns, or pass numbers as an array (.npy or .npz)."
+            "out with `ignore_columns`, or pass numbers as an array (.npy or .npz)."
         )
     values = table.values.set_axis(header, axis=1)[used].iloc[rows]
     columns, calendars, categories = dict[str, Column](), {}, {}
@@ -86,7 +86,7 @@ def fit_table(
     if encoder.width > MOST_UNITS:
         raise InputError(
             f"The table needs {encoder.width:,} visible units, and the limit is {MOST_UNITS:,}. "
-            "Leave out the columns with the most categories with --ignore_columns."
+            "Leave out the columns with the most categories with `ignore_columns`."
         )
     return encoder
 
@@ -96,7 +96,7 @@ def _notes(categories: dict[str, Categories], calendars: Collection[str]) -> lis
     return column_notes(
         {
             "Columns with two categories, as Bernoulli units: {}.": [*counts.index[counts == 2]],
-            "Columns of categories, as one-hot groups: {}. --categorical_columns adds others.": [
+            "Columns of categories, as one-hot groups: {}. `categorical_columns` adds others.": [
                 *counts.index[counts > 2]
             ],
             f"Rare categories are stored only as {POOL_NAME} in: {{}}.": [

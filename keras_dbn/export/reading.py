@@ -43,7 +43,7 @@ class Export:
             if not needed.is_file():
                 raise InputError(
                     f"{path} is not an export of keras-dbn: it has no {needed.relative_to(path)}. "
-                    "Give --model a folder such as saved_models/NAME."
+                    "Give `model` a folder such as saved_models/NAME."
                 )
         with _reporting_damage(path):
             schema = json.loads(schema_path.read_bytes())
@@ -62,7 +62,7 @@ class Export:
         """Returns the path of a file that was exported beside the schema."""
         path = self.path / "assets" / name
         if not path.is_file():
-            raise InputError(f"The export in {self.path} has no asset {name}. Check --model.")
+            raise InputError(f"The export in {self.path} has no asset {name}. Check `model`.")
         return path
 
     def run(self, signature: str, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
@@ -70,7 +70,7 @@ class Export:
         if signature not in self.signatures:
             raise InputError(
                 f"The export in {self.path} has no {signature!r} signature, only "
-                f"{self.signatures}. Give --model an export of a task that has one."
+                f"{self.signatures}. Give `model` an export of a task that has one."
             )
         function = self.loaded.signatures[signature]
         specs = function.structured_input_signature[1]

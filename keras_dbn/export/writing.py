@@ -58,7 +58,7 @@ def export_saved_model(
         cause = error.strerror if isinstance(error, OSError) else error.message
         raise InputError(
             f"Cannot write an export in {directory}: {cause or error}. Make sure that it is a "
-            "writable folder on a disk with free space, or choose another with --export_dir."
+            "writable folder on a disk with free space, or choose another `directory`."
         ) from error
 
 

@@ -62,7 +62,7 @@ def calibrate(
         notes = ["No rows are held out, so the anomaly threshold is too low for new rows."]
     elif rate * (held_out + 1) < 1:
         notes = [
-            f"--false_alarm_rate={rate:g} needs {math.ceil(1 / rate) - 1} validation rows. With "
+            f"`false_alarm_rate={rate:g}` needs {math.ceil(1 / rate) - 1} validation rows. With "
             f"{held_out}, expect a rate of {1 / (held_out + 1):.2g}."
         ]
     # The margin keeps rounding from flagging every copy of the row on the threshold.

@@ -38,7 +38,7 @@ def validation_rows(settings: Settings, labelled_rows: int) -> int:
     if settings.labeled_rows:
         if settings.validation_rows:
             raise InputError(
-                "--labeled_rows spends no labels on validation. Drop --validation_rows."
+                "`labeled_rows` spends no labels on validation. Drop `validation_rows`."
             )
         return 0
     if settings.validation_rows is not None:
@@ -77,7 +77,7 @@ def complete(settings: Settings, facts: Facts) -> Settings:
         patience=0,
     )
     if settings.patience and not facts.validation_rows:
-        raise InputError("--patience needs validation rows, but none are held out.")
+        raise InputError("`patience` needs validation rows, but none are held out.")
     by_layer: dict[str, Any] = {name: _by_layer(settings, name) for name in _BY_LAYER}
     return dataclasses.replace(settings, **by_layer)
 
@@ -86,18 +86,18 @@ def check_stack(settings: Settings, encoder: Encoder) -> None:
     """Refuses, in the flags' terms and before a run begins, a stack that cannot be pretrained."""
     if settings.hidden_types[0] == "gaussian" and encoder.unit_type().unbounded:
         raise InputError(
-            "--hidden_types cannot start with gaussian, because the inputs have Gaussian units. "
-            "Start with bernoulli, or give --visible_units=bernoulli."
+            "`hidden_types` cannot start with gaussian, because the inputs have Gaussian units. "
+            "Start with bernoulli, or give `visible_units='bernoulli'`."
         )
     if settings.sampler == "pt" and "noisy_relu" in settings.hidden_types:
         raise InputError(
-            "--sampler=pt needs an exact energy, which noisy_relu units do not have. "
-            "Give --hidden_types=bernoulli, or another --sampler."
+            "`sampler='pt'` needs an exact energy, which noisy_relu units do not have. "
+            "Give `hidden_types='bernoulli'`, or another `sampler`."
         )
     if settings.sampler != "cd" and settings.pretrain_epochs[0] and encoder.has_gaps:
         raise InputError(
-            f"--sampler={settings.sampler} needs complete rows, but the data has gaps. "
-            "Use --sampler=cd, or fill the gaps first."
+            f"`sampler={settings.sampler!r}` needs complete rows, but the data has gaps. "
+            "Use `sampler='cd'`, or fill the gaps first."
         )
 
 
@@ -111,7 +111,7 @@ def for_stack(settings: Settings, dbn: DBN) -> Settings:
     if settings.hidden_units not in (None, stack["hidden_units"]):
         widths = ",".join(map(str, stack["hidden_units"]))
         raise InputError(
-            f"The stack from --pretrained has the widths {widths}. Drop --hidden_units."
+            f"The stack from `pretrained` has the widths {widths}. Drop `hidden_units`."
         )
     return dataclasses.replace(settings, **stack)
 
@@ -120,8 +120,8 @@ def describe(settings: Settings, encoder: Encoder) -> str:
     widths = "-".join(map(str, (encoder.width, *settings.hidden_units)))
     types = ", ".join(dict.fromkeys(settings.hidden_types))
     return (
-        f"The network is {widths} (--hidden_units), with {types} hidden units (--hidden_types), "
-        f"in batches of {settings.batch_size} (--batch_size)."
+        f"The network is {widths} (`hidden_units`), with {types} hidden units (`hidden_types`), "
+        f"in batches of {settings.batch_size} (`batch_size`)."
     )
 
 
@@ -215,5 +215,5 @@ def _generative(settings: Settings, facts: Facts) -> dict[str, Any]:
 def _by_layer(settings: Settings, name: str) -> tuple | None:
     values, layers = getattr(settings, name), len(settings.hidden_units)
     if values is not None and len(values) not in (1, layers):
-        raise InputError(f"--{name} has {len(values)} values, but the network has {layers} layers.")
+        raise InputError(f"`{name}` has {len(values)} values, but the network has {layers} layers.")
     return values and values * (layers // len(values))

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from keras_dbn.columns import Column, Table
+from keras_dbn.columns.kinds import given_kinds
 from keras_dbn.columns.names import column_notes, find_columns
-from keras_dbn.columns.reading import given_kinds
 from keras_dbn.encoding import Encoder, fit_encoder
 from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.errors import InputError
@@ -40,7 +40,7 @@ def choose_encoder(
     if not isinstance(x, pd.DataFrame):
         if settings.ignore_columns or settings.categorical_columns or settings.numeric_columns:
             raise InputError(
-                "--ignore_columns, --categorical_columns and --numeric_columns need a table, but "
+                "`ignore_columns`, `categorical_columns` and `numeric_columns` need a table, but "
                 "the data is an array. Drop them, or pass a table."
             )
         return fit(x)
@@ -57,9 +57,9 @@ def choose_encoder(
     if stopped := {name: way for name, way in chosen.items() if way != "carry"}:
         encoder = fit(trends=stopped)
     if settings.binarize and not isinstance(encoder.unit_type(), Bernoulli):
-        raise InputError("--binarize cannot draw categories of three or more values. Drop it.")
+        raise InputError("`binarize` cannot draw categories of three or more values. Drop it.")
     said = {
         note: [name for name in chosen if chosen[name] == way] for way, note in trends.NOTES.items()
     }
-    said["Left out by --ignore_columns or --group_column: {}."] = list(unused)
+    said["Left out by `ignore_columns` or `group_column`: {}."] = list(unused)
     return dataclasses.replace(encoder, notes=encoder.notes + column_notes(said))

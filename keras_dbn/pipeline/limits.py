@@ -24,7 +24,7 @@ def check_classes(y: Any, settings: Settings) -> None:
         raise InputError(
             f"The target has {count:,} classes in {len(y):,} rows, and the limit is "
             f"{MOST_CLASSES:,} classes. If it is an id, choose another target. If it is a "
-            "quantity, use --task=regress or DBNRegressor. Otherwise merge the rare classes."
+            "quantity, use `task='regress'` or DBNRegressor. Otherwise merge the rare classes."
         )
 
 
@@ -42,10 +42,10 @@ def check_network(settings: Settings, encoder: Encoder, targets: Any, rows: int)
         )
     batch = min(settings.batch_size, rows)
     values = {
-        "--hidden_units": WEIGHT_COPIES * weights
+        "`hidden_units`": WEIGHT_COPIES * weights
         + _SCORING_COPIES * min(rows, _SCORED_ROWS) * max(widths[1:]),
-        "--batch_size or --hidden_units": UNIT_COPIES * batch * max(widths),
-        "--num_chains or --num_temperatures": UNIT_COPIES * chains * max(widths[:-1]),
+        "`batch_size` or `hidden_units`": UNIT_COPIES * batch * max(widths),
+        "`num_chains` or `num_temperatures`": UNIT_COPIES * chains * max(widths[:-1]),
     }
     name = "The network " + "-".join(str(width) for width in widths if width)
     require_room(name, settings.hidden_units, values)

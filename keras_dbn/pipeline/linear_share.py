@@ -43,7 +43,7 @@ def give_linear_share(problem: Problem, validated: keras.Model, final: keras.Mod
     return [
         f"On the validation rows {'logistic' if are_classes else 'ridge'} regression did at least "
         f"as well as the network. It gives {share:.0%} of the answer, through {2 * outputs} units "
-        "of each hidden layer. --patience=0 keeps the network alone."
+        "of each hidden layer. `patience=0` keeps the network alone."
     ]
 
 

@@ -131,7 +131,7 @@ def make_network(settings: Settings, dbn: DBN, targets: Any, optimizer: Any = No
     }
     if settings.task == "autoencode":
         if settings.loss == "cross_entropy" and dbn.rbms[0].visible.unbounded:
-            raise InputError("--loss=cross_entropy needs inputs in [0, 1]. Use squared_error.")
+            raise InputError("`loss='cross_entropy'` needs inputs in [0, 1]. Use squared_error.")
         loss = "binary_crossentropy" if settings.loss == "cross_entropy" else "mean_squared_error"
         return dbn.to_autoencoder(loss=loss, seed=seed, **options)
     if not isinstance(targets, Classes):

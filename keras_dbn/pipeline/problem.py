@@ -48,12 +48,12 @@ class Problem:
 def choose_task(y: Any, settings: Settings) -> tuple[str, list[str]]:
     """Returns the task, and a note if it was inferred."""
     if y is None and (settings.task in SUPERVISED or settings.labeled_rows):
-        flag = f"--task={settings.task}" if settings.task in SUPERVISED else "--labeled_rows"
-        raise InputError(f"{flag} needs labels, but there are none. For a table, give --target.")
+        flag = f"`task={settings.task!r}`" if settings.task in SUPERVISED else "`labeled_rows`"
+        raise InputError(f"{flag} needs labels, but there are none. For a table, give `target`.")
     if settings.task:
         return settings.task, []
     if y is None:
-        return "unsupervised", ["There are no labels, so the task is unsupervised (see --target)."]
+        return "unsupervised", ["There are no labels, so the task is unsupervised (see `target`)."]
     task, note = infer_task(y)
     return task, [note]
 
@@ -77,7 +77,7 @@ def prepare(
     task, notes = choose_task(None if y is None else y[rows], settings)
     settings = dataclasses.replace(settings, task=task)
     if settings.labeled_rows and task not in SUPERVISED:
-        raise InputError(f"--labeled_rows is for classify and regress, not for --task={task}.")
+        raise InputError(f"`labeled_rows` is for classify and regress, not for `task={task!r}`.")
     limits.check_classes(y, settings)
     if isinstance(x, pd.DataFrame) and columns is None:
         x, columns, on_reading = read_columns(x, named_columns(x, settings))
@@ -99,7 +99,7 @@ def prepare(
         encoded = targets.encode(y)
     if pretrained:
         encoder = pretrained.encoder
-        notes.append("The stack and its scaling come from --pretrained.")
+        notes.append("The stack and its scaling come from `pretrained`.")
     else:
         encoder = encoder or choose_encoder(x, columns, rows, settings, labelled, encoded)
         notes += encoder.notes
@@ -108,14 +108,14 @@ def prepare(
     count = defaults.validation_rows(settings, len(labelled))
     if count >= len(labelled):
         raise InputError(
-            f"--validation_rows={count} leaves none of {len(labelled)} rows to train on."
+            f"`validation_rows={count}` leaves none of {len(labelled)} rows to train on."
         )
     split = splitter(x, y, settings)
     if count:
         try:
             train, validation, note = split(count / len(labelled), rows=rows)
         except InputError as error:
-            raise InputError(f"Validation: {error} --validation_rows=0 holds none out.") from error
+            raise InputError(f"Validation: {error} `validation_rows=0` holds none out.") from error
         labelled = np.intersect1d(labelled, train)
         notes.append(f"Validation: {note}")
 
@@ -130,9 +130,9 @@ def prepare(
     visible = encoded_rows(x, encoder, settings.binarize, has_gaps)
     notes.append(defaults.describe(settings, encoder))
     if task in SUPERVISED and not settings.finetune_epochs:
-        notes.append("With --finetune_epochs=0 the output layer is untrained: answers are random.")
+        notes.append("With `finetune_epochs=0` the output layer is untrained: answers are random.")
     if task == "unsupervised" and not (pretrained or any(settings.pretrain_epochs)):
-        notes.append("With --pretrain_epochs=0 nothing is trained: the features are random.")
+        notes.append("With `pretrain_epochs=0` nothing is trained: the features are random.")
     return Problem(
         settings,
         encoder,
@@ -161,13 +161,13 @@ def _choose_labelled(rows: np.ndarray, y: np.ndarray, settings: Settings) -> np.
     """Draws `labeled_rows` of the rows: one of each class, and then in the classes' shares."""
     if settings.labeled_rows > len(rows):
         raise InputError(
-            f"--labeled_rows is {settings.labeled_rows}, but only {len(rows)} rows have a label."
+            f"`labeled_rows` is {settings.labeled_rows}, but only {len(rows)} rows have a label."
         )
     rows = np.random.default_rng(settings.seed).permutation(rows)
     if settings.task == "classify":
         classes = pd.Series(Classes.fit(y[rows]).encode(y[rows]))
         by_class = classes.groupby(classes)
         if by_class.ngroups > settings.labeled_rows:
-            raise InputError(f"--labeled_rows must be at least the {by_class.ngroups} classes.")
+            raise InputError(f"`labeled_rows` must be at least the {by_class.ngroups} classes.")
         rows = rows[np.argsort(by_class.cumcount() / by_class.transform("size"), kind="stable")]
     return np.sort(rows[: settings.labeled_rows])

@@ -27,7 +27,7 @@ def choose_split(x: Any, y: Any, settings: Settings) -> tuple[Settings, list[str
     if settings.task == "unsupervised" and settings.split != "random" and order.drifts(x):
         if x.shape[0] < SMALL_DATA:  # The threshold then comes from a second model: see `fitting`.
             settings = settings.with_defaults(validation_rows=0)
-        note = "Neighbouring rows are alike, so they are taken to be in order (see --split)."
+        note = "Neighbouring rows are alike, so they are taken to be in order (see `split`)."
         return dataclasses.replace(settings, split="ordered"), [note] * (settings.split == "auto")
     if settings.task not in SUPERVISED or not isinstance(x, pd.DataFrame):
         return settings, []
@@ -41,7 +41,7 @@ def choose_split(x: Any, y: Any, settings: Settings) -> tuple[Settings, list[str
         return settings, []
     return dataclasses.replace(settings, group_column=name), [
         f"The target hardly changes within each {name!r}, so that column groups the splits and is "
-        "not an input. --categorical_columns makes it one."
+        "not an input. `categorical_columns` makes it one."
     ]
 
 
@@ -54,7 +54,7 @@ def splitter(x: Any, y: Any, settings: Settings) -> Callable[..., Split]:
             (name,) = find_columns(list(x), [settings.group_column], "group_column")
             groups = x[name].to_numpy()
     elif settings.group_column is not None:
-        raise InputError(f"--group_column names {settings.group_column!r}, but there is no table.")
+        raise InputError(f"`group_column` names {settings.group_column!r}, but there is no table.")
     return functools.partial(
         split_rows,
         x,

@@ -64,7 +64,7 @@ def with_spread_labels(problem: Problem, dbn: DBN) -> tuple[Problem, list[str]]:
     y[unknown[confident]] = scores[confident].argmax(axis=1)
     note = (
         f"{confident.sum():,} more rows are model-labelled by spreading labels to similar rows: "
-        f"{tested}. --nospread_labels switches it off."
+        f"{tested}. `spread_labels=False` switches it off."
     )
     return dataclasses.replace(problem, y=y, labelled=np.union1d(known, unknown[confident])), [note]
 

@@ -46,8 +46,8 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
             return dbn, {}
         pretrainer = DBNPretrainer(dbn, networks.pretraining_optimizers(settings, dbn, len(rows)))
     stop = StopOnFailure(
-        rate_setting="--pretrain_rate",
-        symmetry_setting="--initial_weights=random, or --sample_positive",
+        rate_setting="`pretrain_rate`",
+        symmetry_setting="`initial_weights='random'`, or `sample_positive`",
         may_fade=_renews_units(settings),
     )
     starters = [_FitVisibleBias(rows.sample(2000))] if settings.initial_weights == "random" else []
@@ -99,7 +99,7 @@ def _train(problem: Problem, dbn: DBN, context: Context, stage: str) -> tuple[ke
         optimizer = networks.finetuning_optimizer(settings, dbn, len(x))
         model = networks.make_network(settings, dbn, problem.targets, optimizer)
     early = keras.callbacks.EarlyStopping(patience=settings.patience, restore_best_weights=True)
-    stop = StopOnFailure(x.sample(256), name="Fine-tuning", rate_setting="--finetune_rate")
+    stop = StopOnFailure(x.sample(256), name="Fine-tuning", rate_setting="`finetune_rate`")
     history = fit_resumably(
         model,
         x,

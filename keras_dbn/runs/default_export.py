@@ -15,7 +15,7 @@ import pandas as pd
 
 from keras_dbn.export import export_saved_model
 from keras_dbn.export.versions import newest_version
-from keras_dbn.models.recommender.served import HISTORIES_FILE
+from keras_dbn.recommender.served import HISTORIES_FILE
 from keras_dbn.serving import SCHEMA_FILE, Serving
 from keras_dbn.text import text_of
 
@@ -44,7 +44,7 @@ def export_by_name(model: Any, name: str) -> tuple[Path, list[str]]:
         return version, []
     return version, [
         f"{EXPORTS / name} holds a model of other data ({differences[name]}), so this one is in "
-        f"{EXPORTS / chosen}. --export_dir names a folder outright."
+        f"{EXPORTS / chosen}. `export_dir` names a folder outright."
     ]
 
 
@@ -99,7 +99,7 @@ def _alike_shapes(old: Schema, new: Schema) -> bool:
     smaller, larger = sorted(math.prod(config["shape"]) for config in configs)
     if not all(config["image_shape"] for config in configs):
         return smaller >= 0.9 * larger
-    # Classes with names identify a folder of images at any --image_size.
+    # Classes with names identify a folder of images at any `image_size`.
     are_named = all(isinstance(schema.get("classes", [0])[0], str) for schema in (old, new))
     return are_named or smaller == larger
 

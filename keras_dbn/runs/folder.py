@@ -50,7 +50,7 @@ def require_writable(folder: Path, flag: str) -> None:
 def begun_run(folder: Path, flags: dict[str, str]) -> Record | None:
     """Returns the record of the run here, if there is one. It refuses a run with other flags.
 
-    Until the run has been exported, `--export_dir` may change, since its disk may be full.
+    Until the run has been exported, `export_dir` may change, since its disk may be full.
     """
     # In this order, because a job's chief may be claiming the folder while a worker looks.
     taken = [name for name in _REPLACED if (folder / name).exists()]
@@ -59,12 +59,12 @@ def begun_run(folder: Path, flags: dict[str, str]) -> Record | None:
         if taken:
             raise InputError(
                 f"{folder} is not a run folder, but holds {taken[0]}, which a run would replace. "
-                "Choose another --run_dir."
+                "Choose another `run_dir`."
             )
         return None
     before = record.identity.flags
     changes = [
-        f"--{name} was {before.get(name, 'not given')} and is now {flags.get(name, 'not given')}"
+        f"`{name}` was {before.get(name, 'not given')} and is now {flags.get(name, 'not given')}"
         for name in sorted({*before, *flags})
         if before.get(name) != flags.get(name) and (METRICS_FILE in taken or name != "export_dir")
     ]
@@ -97,7 +97,7 @@ def claimed(folder: Path, identity: Identity) -> Iterator[None]:
         lock.acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(
-            f"Another job is using {folder}. Wait for it, or choose another --run_dir."
+            f"Another job is using {folder}. Wait for it, or choose another `run_dir`."
         ) from None
     try:
         if is_finished(folder, identity):
@@ -130,5 +130,5 @@ def set_aside(folder: Path, record: Record) -> Path:
 
 def _another_run(folder: Path, difference: str) -> InputError:
     return InputError(
-        f"{folder} holds another run: {difference}. Choose another --run_dir, or undo the change."
+        f"{folder} holds another run: {difference}. Choose another `run_dir`, or undo the change."
     )

@@ -1,4 +1,4 @@
-"""The test rows that a run takes out of its data, and the record that `--pretrained` reads."""
+"""The test rows that a run takes out of its data, and the record that `pretrained` reads."""
 
 import json
 from pathlib import Path
@@ -33,7 +33,7 @@ def hold_out(
     """
     is_asked = settings.test_fraction or settings.group_column or settings.split != "auto"
     if unseen is not None and len(unseen) and not is_asked:
-        note = f"Test: The {len(unseen):,} rows that the --pretrained run held out."
+        note = f"Test: The {len(unseen):,} rows that the `pretrained` run held out."
         return np.setdiff1d(np.arange(examples.x.shape[0]), unseen), unseen, note
     split = splitter(examples.x, examples.y, settings)
     train, test, note = split(settings.test_fraction or _DEFAULT_FRACTION)

@@ -57,6 +57,7 @@ class Job:
         export_dir: None for the default, which follows from the data's name.
         progress: Gives the callbacks that show a stage's progress.
         say: Shows the user a line.
+        reworded: Puts a sentence in the user's terms, for the report.
         started: When the run began, by `time.perf_counter`.
     """
 
@@ -66,6 +67,7 @@ class Job:
     strategy: tf.distribute.Strategy
     progress: Callable[[str], list]
     say: Callable[[str], None]
+    reworded: Callable[[str], str]
     started: float
 
     @property
@@ -88,7 +90,12 @@ class Job:
             write_table(findings.history, self.run_dir / "history.csv")
             if product.predictions is not None:
                 write_table(product.predictions, self.run_dir / "test_predictions.csv")
-            write_report(findings, self.run_dir)
+            notes, warnings = (
+                [*map(self.reworded, each)] for each in (findings.notes, findings.warnings)
+            )
+            write_report(
+                dataclasses.replace(findings, notes=notes, warnings=warnings), self.run_dir
+            )
             self._log_hparams(task.settings, findings)
             if self.export_dir:
                 export = export_saved_model(product.model, self.export_dir)

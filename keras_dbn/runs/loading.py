@@ -4,8 +4,8 @@ from pathlib import Path
 
 from keras_dbn.errors import InputError
 from keras_dbn.files import require_local
-from keras_dbn.models.recommender import RBMRecommender
 from keras_dbn.pipeline.fitted import DESCRIPTION_FILE, FittedModel
+from keras_dbn.recommender import RBMRecommender
 
 RECOMMENDER_FILE = "recommender.npz"
 

@@ -22,8 +22,8 @@ from keras_dbn.runs import held_out, network_findings, shared_rows, tables
 from keras_dbn.runs.findings import Findings
 from keras_dbn.runs.fingerprints import fingerprint
 from keras_dbn.runs.job import Product
+from keras_dbn.runs.later_data import read_for, read_like
 from keras_dbn.runs.loading import load_run
-from keras_dbn.runs.reading import read_for, read_like
 from keras_dbn.runs.record import Choices
 from keras_dbn_settings import Settings
 
@@ -111,14 +111,14 @@ class NetworkTask:
         if targets is None:
             return
         if test.y is None or not is_labelled(test.y).any():
-            raise InputError("The test rows have no labels. Give --test_dataset some that do.")
+            raise InputError("The test rows have no labels. Give `test_dataset` some that do.")
         encoded = targets.encode(test.y)
         if isinstance(targets, Classes) and (encoded < 0).all():
             ours, theirs = (each.values.tolist() for each in (targets, Classes.fit(test.y)))
             raise InputError(
                 f"No test row has a label that training has. Training has {listed(ours)}, and the "
                 f"test rows have {listed(theirs)}. Spell them alike"
-                + ("." if self._test_rows is None else ", or give --split=random.")
+                + ("." if self._test_rows is None else ", or give `split='random'`.")
             )
 
     def _shared(self, fitted: FittedModel, scores: scoring.Scores, seen: np.ndarray) -> tuple:
@@ -178,5 +178,5 @@ class NetworkTask:
 
 def _load_stack(run_dir: str) -> FittedModel:
     if not isinstance(earlier := load_run(run_dir), FittedModel):
-        raise InputError(f"--pretrained needs a run with a stack, but {run_dir} is a recommender.")
+        raise InputError(f"`pretrained` needs a run with a stack, but {run_dir} is a recommender.")
     return earlier

@@ -5,7 +5,7 @@ from typing import Any
 
 from keras_dbn import data
 from keras_dbn.pipeline import Context
-from keras_dbn.pipeline.recommending import RecommenderResult, check_size, fit_and_score
+from keras_dbn.recommender.measuring import RecommenderResult, check_size, fit_and_score
 from keras_dbn.runs.findings import Findings
 from keras_dbn.runs.fingerprints import fingerprint
 from keras_dbn.runs.job import Product

@@ -9,6 +9,8 @@ from typing import Any
 import jinja2
 from PIL import Image
 
+from keras_dbn.figures import write_figures
+from keras_dbn.figures.style import DOTS_PER_INCH, Plate
 from keras_dbn.files import written_whole
 from keras_dbn.runs.comparison import (
     OURS,
@@ -18,8 +20,6 @@ from keras_dbn.runs.comparison import (
     rounded,
     warnings_of,
 )
-from keras_dbn.runs.figures import write_figures
-from keras_dbn.runs.figures.style import DOTS_PER_INCH, Plate
 from keras_dbn.runs.findings import Findings
 
 _TASKS = {

@@ -1,4 +1,4 @@
-"""Test rows that training has seen, in this run or in the one that `--pretrained` names."""
+"""Test rows that training has seen, in this run or in the one that `pretrained` names."""
 
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,7 @@ def seen_by(run_dir: Path, x: Any, encoder: Encoder, unseen: np.ndarray | None) 
 
 def described(is_shared: np.ndarray, figures: dict[str, float], is_pretrained: bool) -> list[str]:
     """Says how many test rows are training rows, and gives the `figures` of the others."""
-    whose = " of this run or the --pretrained one" * is_pretrained
+    whose = " of this run or the `pretrained` one" * is_pretrained
     if is_shared.all():
         return [f"Every test row is a training row{whose}, so the test figures may flatter."]
     scores = ", ".join(f"{name} {value:.4g}" for name, value in figures.items())

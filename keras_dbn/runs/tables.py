@@ -43,7 +43,7 @@ def by_target(name: str, values: np.ndarray, schema: dict[str, Any]) -> pd.DataF
 
 def require_table_name(path: Path) -> None:
     if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"--output must end in one of {', '.join(SUFFIXES)}, but it is {path}.")
+        raise InputError(f"`output` must end in one of {', '.join(SUFFIXES)}, but it is {path}.")
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:

@@ -14,14 +14,13 @@ from keras_dbn import pipeline
 from keras_dbn.callbacks import PretrainCallback
 from keras_dbn.columns.names import column_notes
 from keras_dbn.encoding.table import TableEncoder
-from keras_dbn.errors import InputError, TrainingFailed
 from keras_dbn.export import Serving
 from keras_dbn.layers import RBMLayer
 from keras_dbn.models import DBN
 from keras_dbn.pipeline.doubts import doubts
 from keras_dbn.pipeline.encoders import named_columns
-from keras_dbn.sklearn.arguments import reworded, settings_of
-from keras_dbn.sklearn.inputs import later_inputs, training_inputs
+from keras_dbn.sklearn.conversion import later_inputs, training_inputs
+from keras_dbn.sklearn.parameters import settings_of
 from keras_dbn_settings import Settings
 
 
@@ -95,29 +94,23 @@ class DBNEstimator(_OneLayer, auto_wrap_output_keys=None):  # type: ignore[call-
 
     def _fit(self, X: Any, y: np.ndarray | None, task: str) -> None:
         self.__dict__.pop("fitted_", None)  # A fit that fails leaves no model of other columns.
-        parameters = self.get_params(deep=False)
-        try:
-            settings = settings_of(parameters, task)
-            x = training_inputs(self, X, y, settings)
-            check_consistent_length(x, y)
-            problem = pipeline.prepare(x, y, settings)
-            self.settings_, self.notes_ = problem.settings, []
-            self._note(problem.notes)
-            context = pipeline.Context(lambda stage: [_EpochLines(stage)] * (self.verbose > 1))
-            outcome = pipeline.fit(problem, context)
-        except (InputError, TrainingFailed) as error:
-            error.args = (reworded(str(error), parameters),)
-            raise
+        settings = settings_of(self.get_params(deep=False), task)
+        x = training_inputs(self, X, y, settings)
+        check_consistent_length(x, y)
+        problem = pipeline.prepare(x, y, settings)
+        self.settings_, self.notes_ = problem.settings, []
+        self._note(problem.notes)
+        context = pipeline.Context(lambda stage: [_EpochLines(stage)] * (self.verbose > 1))
+        outcome = pipeline.fit(problem, context)
         self._note(outcome.notes)
         self.fitted_, self.history_ = outcome.fitted, outcome.histories
         for warning in (*_on_idle_columns(problem, settings), *doubts(problem, outcome)):
             warnings.warn(warning, stacklevel=3)
 
     def _note(self, notes: list[str]) -> None:
-        for note in notes:
-            self.notes_.append(reworded(note, self.get_params(deep=False)))
-            if self.verbose:
-                print(self.notes_[-1])
+        self.notes_ += notes
+        if self.verbose and notes:
+            print(*notes, sep="\n")
 
 
 def _on_idle_columns(problem: pipeline.Problem, given: Settings) -> list[str]:

@@ -16,9 +16,9 @@ from keras_dbn.encoding import Classes
 from keras_dbn.pipeline.fitted import run_traced
 from keras_dbn.pipeline.visible import encode
 from keras_dbn.serving import Tensors
-from keras_dbn.sklearn.arguments import with_arguments
+from keras_dbn.sklearn.conversion import with_gaps
 from keras_dbn.sklearn.estimator import DBNEstimator
-from keras_dbn.sklearn.inputs import with_gaps
+from keras_dbn.sklearn.parameters import with_arguments
 from keras_dbn_settings import ONLY_FOR_CLASSIFIERS
 
 

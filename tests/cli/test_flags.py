@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from cli_runs import BRIEF, call
 
-from keras_dbn_cli import arguments, flags
+from keras_dbn_cli import flag_values, flags
 from keras_dbn_cli.main import COMMANDS
 
 ROOT = Path(__file__).parents[2]
@@ -77,7 +77,7 @@ def test_a_line_break_is_refused_before_it_can_reach_a_flagfile(flag):
 
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("recipes/*.flags")), ids=lambda path: path.stem)
 def test_later_flags_override_a_recipe(recipe):
-    given = arguments.for_training(parsed(f"--flagfile={recipe}", "--batch_size=7"))
+    given = flag_values.for_training(parsed(f"--flagfile={recipe}", "--batch_size=7"))
     assert given["settings"].batch_size == 7
 
 
@@ -86,15 +86,15 @@ def test_awkward_values_survive_a_flagfile(tmp_path, monkeypatch):
     Path("my plants.csv").touch()
     words = ["--dataset=my plants.csv", '--target="a,b",Größe', "--delimiter= ", "--noheader"]
     first = parsed(*words, "--export_dir=~/out", "--nocentered", "--image_size=5", "--run_dir=a")
-    typed = arguments.defining_flags(first)
+    typed = flag_values.defining_flags(first)
     assert typed["dataset"] == str(tmp_path / "my plants.csv")
     assert typed["export_dir"] == str(tmp_path / "out")
     Path("flags.txt").write_text("".join(f"--{name}={value}\n" for name, value in typed.items()))
     again = parsed("--flagfile=flags.txt")
     assert (again.target, again.centered, again.run_dir) == (["a,b", "Größe"], False, None)
     reading = {"delimiter": " ", "header": False, "image_size": (5, 5)}
-    assert arguments.for_training(again)["reading"] == reading
-    assert arguments.defining_flags(again) == typed
+    assert flag_values.for_training(again)["reading"] == reading
+    assert flag_values.defining_flags(again) == typed
 
 
 def test_train_py_uses_its_default_places_and_prints_no_chatter():

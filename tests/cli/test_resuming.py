@@ -17,8 +17,8 @@ from cli_driver import Child
 from cli_runs import BRIEF, SHARED, call, snapshot, train, train_words, weights
 
 import keras_dbn as kd
-from keras_dbn.models.recommender import plans
 from keras_dbn.pipeline import defaults, problem
+from keras_dbn.recommender import plans
 from keras_dbn.runs import folder, job
 from keras_dbn.runs.record import Identity
 

@@ -54,7 +54,7 @@ def test_images_keep_their_labels_and_validation_stands_in_for_test(limit):
 
 
 def test_images_of_many_sizes_need_a_size():
-    with pytest.raises(InputError, match="--image_size"):
+    with pytest.raises(InputError, match="`image_size`"):
         load("tiny_uneven")
     found = load("tiny_uneven", options=ReadOptions(image_size=(3, 5), color_mode="rgb"))
     assert found.x.shape == (6, 3, 5, 3)

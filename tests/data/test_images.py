@@ -148,5 +148,5 @@ def test_a_file_with_too_many_pixels_is_named(tmp_path, monkeypatch):
 
 
 def test_too_large_a_size_names_its_flag_and_the_limit():
-    with pytest.raises(InputError, match=r"--image_size needs 400,000,000 pixels.*4,194,304"):
+    with pytest.raises(InputError, match=r"`image_size` needs 400,000,000 pixels.*4,194,304"):
         ReadOptions(image_size=(20_000, 20_000))

@@ -32,7 +32,7 @@ def test_a_third_column_is_a_rating_only_if_named(saved):
     frame = read_ratings(path, **columns, rating_column="count").frame
     assert frame.to_numpy().tolist() == [["ann", "NA", 1.5], ["bob", "NA", -2.0]]
     assert frame["item"].cat.categories.tolist() == ["NA"]
-    with pytest.raises(InputError, match="--user_column"):
+    with pytest.raises(InputError, match="`user_column`"):
         read_ratings(path)
 
 

@@ -42,5 +42,5 @@ def test_a_pickle_is_refused_unopened(saved):
     [("delimiter", "ab"), ("decimal", ";"), ("encoding", "klingon"), ("image_size", (0, 3))],
 )
 def test_a_bad_option_names_its_flag(flag, value):
-    with pytest.raises(InputError, match=f"--{flag}"):
+    with pytest.raises(InputError, match=f"`{flag}`"):
         ReadOptions(**{flag: value})

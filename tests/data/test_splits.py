@@ -64,7 +64,7 @@ def test_groups_that_start_last_are_held():
         ({"groups": [1] * 4}, "one group"),
         ({"y": np.arange(4), "stratify": True}, "only one row"),
         ({"y": np.full(4, np.nan), "stratify": True}, "two labelled rows"),
-        ({"how": "latest"}, "--split"),
+        ({"how": "latest"}, "`how`"),
     ],
 )
 def test_an_impossible_split_says_why(settings, message):

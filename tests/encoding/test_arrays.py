@@ -154,7 +154,7 @@ def test_wrong_inputs_are_refused(x, message):
         (np.zeros((0, 3)), {}, "no values"),
         (np.ones((5, 3)), {}, "nothing to learn"),
         (np.array([[1, np.inf], [2, 3]]), {}, "infinity"),
-        (MATRIX, {"visible_units": "poisson"}, "--visible_units"),
+        (MATRIX, {"visible_units": "poisson"}, "`visible_units`"),
         (MATRIX, {"ignore_columns": ["a"]}, "need a table"),
     ],
 )

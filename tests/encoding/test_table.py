@@ -157,7 +157,7 @@ def test_a_few_counts_that_differ_by_chance_are_kept():
 
 def test_a_run_of_numbers_is_kept_if_it_is_asked_for_or_is_all_there_is():
     table = pd.DataFrame({"n": np.arange(60), "id": np.arange(60) ** 2, "x": NOISE})
-    assert "Row numbers, left out: 'n'. --numeric_columns keeps one." in fitted(table).notes
+    assert "Row numbers, left out: 'n'. `numeric_columns` keeps one." in fitted(table).notes
     kept = fitted(table, numeric_columns=["n", "id"])
     assert kinds_of(kept) == dict.fromkeys(table, "number")
     assert kinds_of(fitted(table[["n"]])) == {"n": "number"}
@@ -294,7 +294,7 @@ def test_wrong_inputs_are_refused(table, message):
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (PLANTS, {"ignore_columns": ["color"]}, "--ignore_columns is 'color'"),
+        (PLANTS, {"ignore_columns": ["color"]}, "`ignore_columns` is 'color'"),
         (PLANTS, {"numeric_columns": ["colour"]}, "'colour': 'red' is not a number"),
         (PLANTS, {"numeric_columns": ["year"], "categorical_columns": ["year"]}, "both name"),
         (PLANTS[["site", "tag"]], {}, "No column.*'site'.*'tag'"),

@@ -90,5 +90,5 @@ def test_one_quantity_comes_back_as_a_vector():
 
 
 def test_words_are_not_quantities():
-    with pytest.raises(InputError, match=r"'cat'.*--task=classify"):
+    with pytest.raises(InputError, match=r"'cat'.*`task='classify'`"):
         Quantities.fit(["cat", "dog"])

@@ -182,7 +182,7 @@ def test_a_full_disk_gives_a_clear_error_and_never_shows_a_version(tmp_path, mon
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(Path, "write_bytes", fill_disk)
-    with pytest.raises(InputError, match=r"No space left.*--export_dir"):
+    with pytest.raises(InputError, match=r"No space left.*`directory`"):
         export_saved_model(Doubler(), tmp_path)
     assert not os.listdir(tmp_path)
 

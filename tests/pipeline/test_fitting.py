@@ -228,9 +228,9 @@ def test_the_number_of_updates_follows_the_size_of_the_data(rows):
         (np.arange(40) % 4, {"labeled_rows": 41}, "only 40 rows"),
         (np.arange(40) % 4, {"hidden_units": [4, 4], "pretrain_epochs": [1, 1, 1]}, "2 layers"),
         (np.arange(40) % 4, {"group_column": "site"}, "there is no table"),
-        (np.arange(40) % 4, {"sampler": "pt"}, "--hidden_types=bernoulli"),
+        (np.arange(40) % 4, {"sampler": "pt"}, "`hidden_types='bernoulli'`"),
         (np.arange(40) % 4, {"hidden_types": "gaussian"}, "cannot start with gaussian"),
-        (np.arange(40), {"task": "classify"}, "--validation_rows=0"),
+        (np.arange(40), {"task": "classify"}, "`validation_rows=0`"),
     ],
 )
 def test_settings_that_do_not_fit_the_data_are_refused(y, settings, message):
@@ -240,7 +240,7 @@ def test_settings_that_do_not_fit_the_data_are_refused(y, settings, message):
 
 
 def test_persistent_chains_are_refused_for_gaps_before_training(plants):
-    with pytest.raises(kd.InputError, match="Use --sampler=cd"):
+    with pytest.raises(kd.InputError, match="Use `sampler='cd'`"):
         pipeline.prepare(*plants, Settings(sampler="pcd"))
 
 

@@ -6,7 +6,7 @@ import keras_dbn as kd
 from keras_dbn import pipeline, sizes
 from keras_dbn.data import Ratings
 from keras_dbn.errors import InputError
-from keras_dbn.pipeline import recommending
+from keras_dbn.recommender import measuring
 from keras_dbn.sklearn import DBNClassifier
 from keras_dbn_settings import Settings
 
@@ -23,11 +23,11 @@ def eight_gigabytes(monkeypatch):
     ("settings", "message"),
     [
         ({"hidden_units": 10**7}, "1,000,000 units at most"),
-        ({"hidden_units": (30_000, 30_000)}, "has 8.0 GB. Lower --hidden_units"),
-        ({"hidden_units": 600_000}, "Lower --hidden_units"),
-        ({"hidden_units": 300_000, "batch_size": 2000}, "Lower --batch_size"),
-        ({"sampler": "pcd", "num_chains": 10**8}, "Lower --num_chains"),
-        ({"sampler": "pt", "num_temperatures": 10**6}, "--num_temperatures"),
+        ({"hidden_units": (30_000, 30_000)}, "has 8.0 GB. Lower `hidden_units`"),
+        ({"hidden_units": 600_000}, "Lower `hidden_units`"),
+        ({"hidden_units": 300_000, "batch_size": 2000}, "Lower `batch_size`"),
+        ({"sampler": "pcd", "num_chains": 10**8}, "Lower `num_chains`"),
+        ({"sampler": "pt", "num_temperatures": 10**6}, "`num_temperatures`"),
     ],
 )
 def test_a_network_that_cannot_fit_is_refused_with_the_memory_needed(settings, message):
@@ -41,9 +41,9 @@ def test_a_large_network_and_a_batch_of_all_rows_are_allowed():
 
 def test_a_recommender_that_cannot_fit_is_refused():
     rows = pd.DataFrame({"user": range(2000), "item": range(2000), "rating": [1.0, 2.0] * 1000})
-    recommending.check_size(Ratings("films", rows), Settings(hidden_units=2000))
+    measuring.check_size(Ratings("films", rows), Settings(hidden_units=2000))
     with pytest.raises(InputError, match="2,000 users and 2,000 items needs at least"):
-        recommending.check_size(Ratings("films", rows), Settings(hidden_units=500_000))
+        measuring.check_size(Ratings("films", rows), Settings(hidden_units=500_000))
     with pytest.raises(InputError, match="2,000 users and 2,000 items needs at least"):
         kd.RBMRecommender(hidden_units=500_000).fit(rows["user"], rows["item"], rows["rating"])
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from keras_dbn.runs.figures import write_figures
-from keras_dbn.runs.figures.labels import drawable
+from keras_dbn.figures import write_figures
+from keras_dbn.figures.legends import drawable
 from keras_dbn.runs.findings import Findings
 from keras_dbn.runs.report import write_report
 

@@ -76,7 +76,7 @@ def _as_utf8(path: Path, given: str | None) -> tuple[bytes, list[str]]:
     if found is None:
         raise InputError(
             f"{path} must be text, Excel, Parquet, .npy, .npz or .mat, but it is binary. "
-            "Check its extension or, if it is text, give --encoding."
+            "Check its extension or, if it is text, give `encoding`."
         )
     try:
         content = (
@@ -84,10 +84,10 @@ def _as_utf8(path: Path, given: str | None) -> tuple[bytes, list[str]]:
         )
     except UnicodeError as error:
         raise InputError(
-            f"{path} is not {found} text throughout. Give its --encoding, or save it as UTF-8."
+            f"{path} is not {found} text throughout. Give its `encoding`, or save it as UTF-8."
         ) from error
     is_sure = given or found.lower().startswith(("utf", "ascii"))
-    return content, [] if is_sure else [f"Read {path.name} as {found}; --encoding overrides this."]
+    return content, [] if is_sure else [f"Read {path.name} as {found}; `encoding` overrides this."]
 
 
 def _head(content: bytes) -> list[bytes]:

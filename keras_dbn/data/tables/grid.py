@@ -58,7 +58,7 @@ def read_grid(
     filled, first_line, width = filled[start:], cells.index[filled[start]], lengths[filled[start]]
     if start:
         notes.append(
-            f"The table in {path.name} starts on line {first_line}; --skip_rows overrides this."
+            f"The table in {path.name} starts on line {first_line}; `skip_rows` overrides this."
         )
 
     top = cells.iloc[filled[:10_000], :width]
@@ -67,7 +67,7 @@ def read_grid(
     elif not has_header:
         differ = complete and {*map(loose_name, known)}.isdisjoint(map(loose_name, rows[start]))
         if not (has_header := first_row_is_header(top, differ)):
-            notes.append(f"{path.name} has no header row; --header overrides this.")
+            notes.append(f"{path.name} has no header row; `header` overrides this.")
     if footer := count_footer(cells.iloc[:, :width], lengths, filled):
         line = cells.index[filled[-footer]]
         notes.append(f"Left out the totals or notes from line {line} of {path.name} on.")
@@ -82,7 +82,7 @@ def read_grid(
         raise InputError(
             f"{path}, line {cells.index[row]} has {lengths[row]} cells, but line {first_line} has "
             f"{width}. Complete a row that is cut short and quote cells that hold the delimiter, "
-            "or give --delimiter or --skip_rows if the table is misread."
+            "or give `delimiter` or `skip_rows` if the table is misread."
         )
 
     body = filled[has_header:]
@@ -91,7 +91,7 @@ def read_grid(
         below = np.arange(filled[0] + has_header, filled[-1] + 1 if footer else len(cells))
         body = below[lengths[below] >= np.where(below < filled[-1], width > 1, 1) * (used[-1] + 1)]
     if not len(body):
-        raise InputError(f"{path} has column names but no rows. Add rows, or give --header=false.")
+        raise InputError(f"{path} has column names but no rows. Add rows, or give `header=False`.")
     names = _unique_names([rows[start][at] if has_header else "" for at in used])
     is_whole = body[-1] - body[0] == len(body) - 1  # A slice copies nothing.
     cells = cells.iloc[slice(body[0], body[-1] + 1) if is_whole else body][used]

@@ -83,7 +83,7 @@ def first_row_is_header(top: pd.DataFrame, names_differ: bool) -> bool:
     if votes and all(votes):
         raise InputError(
             f"{top.index.name} {top.index[0]} may be column names or data: it holds numbers, and "
-            "words that no other row has. Give --header=true or --header=false."
+            "words that no other row has. Give `header=True` or `header=False`."
         )
     return False
 

@@ -36,14 +36,14 @@ def read_workbook(path: Path, options: ReadOptions) -> Sheet:
         tried = [title for title, (is_visible, _) in sheets.items() if is_visible] + [titles["0"]]
         if options.sheet is not None and str(options.sheet) not in titles:
             names = ", ".join(sheets)
-            raise InputError(f"--sheet is {options.sheet!r}, but {path} has the sheets {names}.")
+            raise InputError(f"`sheet` is {options.sheet!r}, but {path} has the sheets {names}.")
         for title in tried if options.sheet is None else [titles[str(options.sheet)]]:
             rows = sheets[title][1]()
             if any(len(row) - row.count(None) > 1 for row in rows[:50]):
                 break
     notes = []
     if options.sheet is None and len(sheets) > 1:
-        notes = [f"Read the sheet {title!r} of {path.name}; --sheet chooses another."]
+        notes = [f"Read the sheet {title!r} of {path.name}; `sheet` chooses another."]
     for row in rows:
         while row and row[-1] is None:
             row.pop()

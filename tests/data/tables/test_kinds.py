@@ -64,12 +64,12 @@ def test_months_and_compact_dates_are_dates(read):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["1.234", "2.500"], "line 2, column 'value': '1.234' .*--decimal"),
+        (["1.234", "2.500"], "line 2, column 'value': '1.234' .*`decimal`"),
         (["1.5", "2.5", "3,5"], "line 4.*decimal mark"),
-        (["1", "2", "about 3"], "line 4.*'about 3' is not a number.*--categorical_columns"),
+        (["1", "2", "about 3"], "line 4.*'about 3' is not a number.*`categorical_columns`"),
         (["1", "-inf"], "line 3.*infinite"),
         (["0.5", "1e999"], "line 3.*infinite"),
-        (["01/02/2024", "03/04/2024"], "line 2.*--day_first"),
+        (["01/02/2024", "03/04/2024"], "line 2.*`day_first`"),
         (["25/02/2024", "26/02/2024", "02/27/2024"], "line 4.*one order"),
         (["2024-02-28", "2024-13-01"], "line 3.*not a real date"),
         (["2024-02-28", "2024-02-29", "soon"], "line 4.*not a date"),

@@ -28,7 +28,7 @@ def test_a_target_is_a_name_or_else_a_position(saved, target, names, y):
 
 
 def test_an_unknown_target_lists_the_columns(saved):
-    with pytest.raises(InputError, match=r"--target is 'c'.* 'a', 'b'"):
+    with pytest.raises(InputError, match=r"`target` is 'c'.* 'a', 'b'"):
         load(saved("a,b\n1,2\n"), target="c")
 
 

@@ -1,0 +1,98 @@
+"""Learning curves, with a panel for each stage and measure."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from keras_dbn.figures.style import BLUE, VERMILION, Plate, panels
+from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.stage_titles import stage_title
+
+_AXIS_LABELS = {
+    "loss": "Reconstruction error\n(squared, per unit)",
+    "accuracy": "Accuracy (share of rows)",
+    "log_likelihood": "Log-likelihood\n(nats per row)",
+    "pseudo_log_likelihood": "Pseudo-log-likelihood\n(nats)",
+    "mean_absolute_error": "Like error\n(mean absolute)",
+    "swap_rate": "Swaps accepted (share)",
+}
+_SERIES = (("", "Training", BLUE, "o-"), ("val_", "Validation", VERMILION, "s--"))
+_MOST_MARKERS = 20
+
+
+def draw(findings: Findings) -> Iterator[Plate]:
+    """Yields the curves of the RBMs and those of fine-tuning, where there are any."""
+    history = findings.history
+    if history.empty:
+        return
+    is_rbm = history["stage"].str.startswith("layer_") | (findings.task == "recommend")
+    if is_rbm.any():
+        yield Plate(
+            "rbm_curves",
+            "Training the RBMs",
+            "Each RBM by epoch. Reconstruction error is measured on an RBM's own inputs, so it "
+            "does not compare between them, and a lower error need not mean a better model.",
+            _figure(history[is_rbm], _AXIS_LABELS),
+        )
+    if not is_rbm.all():
+        caption = (
+            "The whole network by epoch. Training figures are averaged over the epoch, with any "
+            "dropout, noise or margin switched on."
+        )
+        if history["stage"].str.endswith("_all_rows").any():
+            caption += (
+                " The final network was trained again on the training and validation rows "
+                "together, for as long as validation showed to be best."
+            )
+        figure = _figure(history[~is_rbm], _AXIS_LABELS | {"loss": _loss_label(findings)})
+        yield Plate("finetuning_curves", "Fine-tuning", caption, figure)
+
+
+def _loss_label(findings: Findings) -> str:
+    each = {"autoencode": "input", "regress": "standardised target"}.get(findings.task, "output")
+    return {
+        "sparse_categorical_crossentropy": "Cross-entropy (nats per row)",
+        "binary_crossentropy": f"Cross-entropy\n(nats per {each})",
+        "mean_squared_error": f"Squared error\n(per {each})",
+    }.get(str(findings.loss), "Loss")
+
+
+def _figure(history: pd.DataFrame, axis_labels: dict[str, str]) -> Figure:
+    stages = {
+        str(stage): rows.set_index("epoch").select_dtypes("number").dropna(axis=1, how="all")
+        for stage, rows in history.groupby("stage", sort=False)
+    }
+    measures = dict.fromkeys(["loss", *(name.removeprefix("val_") for name in history)])
+    shown = [
+        (stage, measure)
+        for measure in measures
+        for stage, rows in stages.items()
+        if measure in rows or f"val_{measure}" in rows
+    ]
+    columns = len(stages) if 2 <= len(stages) <= 4 else min(len(shown), 3)
+    figure, grid = panels(len(shown), columns, size=(2.5, 2.1) if columns > 2 else (3.3, 2.3))
+    for axes, (stage, measure) in zip(grid, shown, strict=True):
+        _plot(axes, stages[stage], measure)
+        axes.set_title(stage_title(stage))
+        axes.set_ylabel(axis_labels.get(measure, _in_words(measure)))
+    lines = {line.get_label(): line for axes in grid for line in axes.lines}
+    figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=2)
+    return figure
+
+
+def _plot(axes: Axes, rows: pd.DataFrame, measure: str) -> None:
+    for prefix, label, colour, pattern in _SERIES:
+        if prefix + measure in rows:
+            values = rows[prefix + measure].dropna()
+            size = 2.8 if len(values) <= _MOST_MARKERS else 0
+            axes.plot(values, pattern, color=colour, label=label, markersize=size)
+    axes.set_xlabel("Epoch")
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    axes.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
+
+
+def _in_words(name: str) -> str:
+    return name.replace("_", " ").capitalize()
