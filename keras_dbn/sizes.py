@@ -18,7 +18,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def require_room(name: str, hidden_units: Sequence[int], values: dict[str, int]) -> None:
-    """`values` counts the float32 values that are held, under the arguments that would lower each."""
+    """`values` counts the float32 values held, by the arguments that would lower each."""
     needed, memory = 4 * sum(values.values()), memory_bytes()
     needs = f"{name} needs at least {needed / 1e9:,.1f} GB of memory"
     if max(hidden_units) > MOST_UNITS:

@@ -7,7 +7,7 @@ from typing import Any
 
 from keras_dbn.callbacks import PretrainCallback
 from keras_dbn.layers import RBMLayer
-from keras_dbn.runs.stage_titles import stage_title
+from keras_dbn.stage_titles import stage_title
 
 _SETTLING_SECONDS = 2  # A pace measured over less time is mostly noise.
 

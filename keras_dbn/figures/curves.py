@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from keras_dbn.figures.style import BLUE, VERMILION, Plate, panels
 from keras_dbn.runs.findings import Findings
-from keras_dbn.runs.stage_titles import stage_title
+from keras_dbn.stage_titles import stage_title
 
 _AXIS_LABELS = {
     "loss": "Reconstruction error\n(squared, per unit)",
