@@ -4,13 +4,18 @@ from keras_dbn.encoding import Encoder, encoder_from_config
 from keras_dbn.errors import InputError
 from keras_dbn.export import Export
 from keras_dbn.files import require_local
+from keras_dbn.tasks import TASKS, Recommend
+
+
+def is_recommender(export: Export) -> bool:
+    return isinstance(TASKS.get(export.schema.get("task", "")), Recommend)
 
 
 def open_export(path: str) -> tuple[Export, Encoder]:
     """Opens an export that takes raw rows."""
     require_local("--model", path)
     export = Export.open(path)
-    if export.schema.get("task") == "recommend":
+    if is_recommender(export):
         raise InputError(f"{export.path} is a recommender. Use `keras-dbn recommend`.")
     if "task" not in export.schema:
         raise InputError(

@@ -11,6 +11,7 @@ from keras_dbn.export import Export
 from keras_dbn.files import require_local
 from keras_dbn.recommender.served import ANY_TOP_SIGNATURE, HISTORIES_FILE
 from keras_dbn.runs.tables import without_formulas
+from keras_dbn_cli.exports import is_recommender
 
 
 def run(model: str, user: str, top: int | None, items: str | None) -> None:
@@ -30,7 +31,7 @@ def run(model: str, user: str, top: int | None, items: str | None) -> None:
 def _list(export: Export, user: str, top: int | None) -> tuple[pd.DataFrame, bool]:
     """Returns a user's list, and whether the user is known. A stranger gets the popular items."""
     schema = export.schema
-    if schema.get("task") != "recommend":
+    if not is_recommender(export):
         raise InputError(
             f"The export in {export.path} is not a recommender. Give --model one that was trained "
             "with --task=recommend."

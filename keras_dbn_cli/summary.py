@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from keras_dbn.runs.comparison import warnings_of
-from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.results import Results
 
 _MOST_CLASS_LINES = 20
 
 
-def summary(findings: Findings, export: Path, run_dir: Path, shown: Sequence[str]) -> Iterator[str]:
+def summary(results: Results, export: Path, run_dir: Path, shown: Sequence[str]) -> Iterator[str]:
     """Yields the lines. `shown` are the notes that were printed before training."""
     yield ""
-    yield from (note for note in findings.notes if note not in shown)
-    yield from _figures(findings.metrics)
-    yield from (f"Warning: {warning}" for warning in warnings_of(findings))
-    classes = findings.per_class
+    yield from (note for note in results.notes if note not in shown)
+    yield from _figures(results.metrics)
+    yield from (f"Warning: {warning}" for warning in warnings_of(results))
+    classes = results.per_class
     if classes is not None and classes["rows"].max() > 2 * classes["rows"].min():
         yield "\nThe classes are imbalanced. The smallest first:"
         smallest = classes.sort_values("rows").head(_MOST_CLASS_LINES)

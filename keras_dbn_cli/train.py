@@ -14,10 +14,10 @@ from keras_dbn.errors import InputError
 from keras_dbn.files import require_local
 from keras_dbn.runs import folder
 from keras_dbn.runs.default_export import EXPORTS
-from keras_dbn.runs.job import Job, Task
+from keras_dbn.runs.job import Job, Run
 from keras_dbn.runs.record import Choices, Identity
 from keras_dbn.training.workers import is_chief
-from keras_dbn_cli import devices, output_paths, stopping, tasks
+from keras_dbn_cli import devices, output_paths, run_reading, stopping
 from keras_dbn_cli.flag_values import defining_flags
 from keras_dbn_cli.progress import Progress
 from keras_dbn_cli.summary import summary
@@ -45,19 +45,19 @@ def run(values: FlagValues, settings: Settings, reading: dict[str, Any], started
     record = folder.begun_run(run_dir, flags) if run_dir else None
     if record is None:
         _require_inputs_spared(values, run_dir, export_dir)
-    task = _read_task(values, settings, reading, run_dir, record.choices if record else None)
-    identity = Identity(flags, task.fingerprint())
+    current = _read_run(values, settings, reading, run_dir, record.choices if record else None)
+    identity = Identity(flags, current.fingerprint())
     if run_dir and folder.is_finished(run_dir, identity):
         say(f"The run in {run_dir} has finished already. Nothing was changed.")
         return
     if is_chief(strategy):
-        folder.require_writable(run_dir or Path("runs", task.name), "--run_dir")
-        for place in [export_dir] if export_dir else [EXPORTS, EXPORTS / task.name]:
+        folder.require_writable(run_dir or Path("runs", current.name), "--run_dir")
+        for place in [export_dir] if export_dir else [EXPORTS, EXPORTS / current.name]:
             folder.require_writable(place, "--export_dir")
-    run_dir = run_dir or folder.new_folder(task.name)
+    run_dir = run_dir or folder.new_folder(current.name)
 
-    notes = [*task.notes, *tasks.notes_on_unused(values, task.settings.task)]
-    say(f"{task.name}: --task={task.settings.task}, on {devices.describe(strategy)}.")
+    notes = [*current.notes, *run_reading.notes_on_unused(values, current.task)]
+    say(f"{current.name}: --task={current.task.name}, on {devices.describe(strategy)}.")
     say(*(f"  {note}" for note in notes))
     say(f"{'Resuming' if record else 'Starting'} the run in {run_dir}.")
     job = Job(
@@ -73,7 +73,7 @@ def run(values: FlagValues, settings: Settings, reading: dict[str, Any], started
     try:
         # Once more, because joining a cluster gives the signal to TensorFlow.
         with stopping.on_sigterm():
-            result = job.run(task)
+            result = job.carry_out(current)
     except BaseException as stop:
         cause = stop if isinstance(stop, _INTERRUPTIONS) else stop.__cause__
         if isinstance(cause, _INTERRUPTIONS) and not stopping.is_out_of_memory(cause):
@@ -100,20 +100,20 @@ def _is_idx_folder(path: Path) -> bool:
     return path.is_dir() and holds_idx(path)
 
 
-def _read_task(
+def _read_run(
     values: FlagValues,
     settings: Settings,
     reading: dict[str, Any],
     run_dir: Path | None,
     choices: Choices | None,
-) -> Task:
+) -> Run:
     if run_dir is None or choices is None:
-        return tasks.read_task(values, settings, reading)
+        return run_reading.read_run(values, settings, reading)
     try:
-        return tasks.read_task(values, choices.settings, reading, choices)
+        return run_reading.read_run(values, choices.settings, reading, choices)
     except InputError:
         # If the choices do not fit because the data has changed, that is the cause to name.
-        data = tasks.read_task(values, settings, reading).fingerprint()
+        data = run_reading.read_run(values, settings, reading).fingerprint()
         folder.is_finished(run_dir, Identity(defining_flags(values), data))
         raise
 

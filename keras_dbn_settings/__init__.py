@@ -7,6 +7,7 @@ are instant.
 # ruff: noqa: RUF009 (`_setting` and `_choice` return dataclass fields)
 
 import dataclasses
+import inspect
 import math
 import numbers
 from typing import Any
@@ -67,20 +68,28 @@ _OPTIMIZERS = ("sgd", "adam")
 _SCHEDULES = ("constant", "linear", "cosine")
 
 
-@dataclasses.dataclass(frozen=True)
-class Settings:
-    """None means "choose it from the data". A list by layer may give one value for all layers."""
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Seeded:
+    """What every stage follows."""
 
-    # The task and the data.
-    task: Any = _choice(
-        "What to learn. By default it follows from the labels.",
-        *("classify", "regress", "autoencode", "unsupervised", "recommend"),
-    )
+    seed: int = _setting("Fixes the splits, the weights and all noise.", int, 0, below=2**32)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Encoding:
+    """How values become visible units."""
+
     visible_units: Any = _choice("The unit type for all numbers.", "bernoulli", "gaussian")
     binarize: bool = _setting("Draw each input as 0 or 1, afresh in each batch.", bool, False)
     ignore_columns: Any = _setting("Columns to leave out.", str, (), is_list=True)
     categorical_columns: Any = _setting("Columns that hold categories.", str, (), is_list=True)
     numeric_columns: Any = _setting("Columns to keep as numbers, not ids.", str, (), is_list=True)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Splitting(Seeded):
+    """Which rows are held out, and which keep their labels."""
+
     split: str = _choice(
         "How rows are held out. auto stratifies, or takes the latest rows of a table that is "
         "sorted by time.",
@@ -99,7 +108,11 @@ class Settings:
         "Fine-tune on this many labels; pretrain on all rows.", int, least=2
     )
 
-    # The network.
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Network(Seeded):
+    """What pretraining and fine-tuning share."""
+
     hidden_units: Any = _setting(
         "The layers' widths, such as 500,200,50.", int, least=1, is_list=True
     )
@@ -117,9 +130,12 @@ class Settings:
         *("float32", "mixed_bfloat16"),
         default="float32",
     )
-    seed: int = _setting("Fixes the splits, the weights and all noise.", int, 0, below=2**32)
 
-    # Pretraining.
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Pretraining(Network):
+    """How the RBMs learn."""
+
     pretrain_epochs: Any = _setting("Epochs, by layer. 0 trains from scratch.", int, is_list=True)
     pretrain_optimizer: Any = _choice("The RBMs' optimizer.", *_OPTIMIZERS)
     pretrain_rate: Any = _setting("The learning rate, by layer.", float, above=0, is_list=True)
@@ -142,7 +158,11 @@ class Settings:
     )
     centered: bool = _setting("With sgd, follow the centred gradient.", bool, True)
 
-    # Fine-tuning.
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Finetuning(Network):
+    """How the stack is trained on as a network."""
+
     finetune_epochs: Any = _setting("Epochs of fine-tuning.", int)
     finetune_optimizer: Any = _choice("The optimizer in fine-tuning.", *_OPTIMIZERS)
     finetune_rate: Any = _setting("The learning rate in fine-tuning.", float, above=0)
@@ -178,15 +198,38 @@ class Settings:
         "Also train the same network, and a ReLU network, without pretraining.", bool, False
     )
 
-    # Unsupervised models and recommenders.
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Anomalies:
+    """An unsupervised model's alarm and likelihood."""
+
     false_alarm_rate: float = _setting(
         "The share of normal rows that is_anomaly may flag.", float, 0.05, above=0, below=1
     )
     likelihood_steps: int = _setting("Temperatures in the likelihood's AIS; 0 skips it.", int, 3000)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Recommending:
+    """What a recommender predicts and serves."""
+
     like_threshold: Any = _setting(
         "Model like or dislike, where a like is this rating or more.", float, least=-math.inf
     )
     top: int = _setting("The length of the exported recommender's lists.", int, 10, least=1)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings(Recommending, Anomalies, Finetuning, Pretraining, Splitting, Encoding):
+    """All the groups as one flat record. A function names only the group that it needs.
+
+    None means "choose it from the data". A list by layer may give one value for all layers.
+    """
+
+    task: Any = _choice(
+        "What to learn. By default it follows from the labels.",
+        *("classify", "regress", "autoencode", "unsupervised", "recommend"),
+    )
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -205,3 +248,11 @@ class Settings:
         """Returns these settings with each None replaced by its entry in `defaults`."""
         unset = {name: value for name, value in defaults.items() if getattr(self, name) is None}
         return dataclasses.replace(self, **unset)
+
+
+def names_in(*groups: type) -> frozenset[str]:
+    """Returns the settings that these groups declare themselves."""
+    return frozenset(name for group in groups for name in inspect.get_annotations(group))
+
+
+ALL_SETTINGS = frozenset(field.name for field in dataclasses.fields(Settings))

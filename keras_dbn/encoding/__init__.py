@@ -4,7 +4,7 @@ from keras_dbn.encoding.classes import Classes
 from keras_dbn.encoding.construction import encoder_from_config, fit_encoder
 from keras_dbn.encoding.encoder import Encoder
 from keras_dbn.encoding.quantities import Quantities
-from keras_dbn.encoding.target_kinds import infer_task, targets_from_config
+from keras_dbn.encoding.target_kinds import holds_classes, targets_from_config
 
 __all__ = [
     "Classes",
@@ -12,6 +12,6 @@ __all__ = [
     "Quantities",
     "encoder_from_config",
     "fit_encoder",
-    "infer_task",
+    "holds_classes",
     "targets_from_config",
 ]

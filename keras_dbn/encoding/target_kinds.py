@@ -12,8 +12,8 @@ from keras_dbn.encoding.quantities import Quantities
 MOST_INTEGER_CLASSES = 20
 
 
-def infer_task(y: Any) -> tuple[str, str]:
-    """Returns "classify" or "regress", and a sentence that says why.
+def holds_classes(y: Any) -> tuple[bool, str]:
+    """Returns whether the targets are classes and not quantities, and a sentence that says why.
 
     Text, categories, one-hot rows and anything with two values are classes. Whole numbers are
     classes if they take at most 20 values that occur twice on average, or if they number
@@ -22,14 +22,14 @@ def infer_task(y: Any) -> tuple[str, str]:
     targets = labelled_targets(y)
     if targets.ndim == 2:
         if is_one_hot(targets):
-            return "classify", f"The target is one-hot, with {targets.shape[1]} classes."
-        return "regress", f"The target has {targets.shape[1]} columns, so they are quantities."
+            return True, f"The target is one-hot, with {targets.shape[1]} classes."
+        return False, f"The target has {targets.shape[1]} columns, so they are quantities."
     column = pd.Series(targets).infer_objects()
     counts = column.value_counts()
     found = f"The target has {len(counts):,} distinct"
     is_declared = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
     if is_declared or not pd.api.types.is_any_real_numeric_dtype(column):
-        return "classify", f"{found} labels, so they are classes."
+        return True, f"{found} labels, so they are classes."
 
     values, sizes = counts.index.to_numpy(np.float64), counts.to_numpy()
     is_whole = bool(np.all(values == np.round(values)))
@@ -38,8 +38,8 @@ def infer_task(y: Any) -> tuple[str, str]:
     are_balanced = sizes.min() >= 5 and sizes.max() <= 2 * sizes.min()
     found += " whole numbers" if is_whole else " numbers"
     if len(values) == 2 or (is_whole and (are_few or (are_numbered and are_balanced))):
-        return "classify", f"{found}, taken as classes. `task='regress'` takes them as a quantity."
-    return "regress", f"{found}, taken as a quantity. `task='classify'` takes them as classes."
+        return True, f"{found}, taken as classes. `task='regress'` takes them as a quantity."
+    return False, f"{found}, taken as a quantity. `task='classify'` takes them as classes."
 
 
 def targets_from_config(config: dict[str, Any]) -> Classes | Quantities:

@@ -7,7 +7,7 @@ import matplotlib.style
 from keras_dbn.figures import anomaly_scores, confusion, curves, feature_map, image_grids, residuals
 from keras_dbn.figures.style import STYLE, Plate
 from keras_dbn.files import written_whole
-from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.results import Findings
 
 _DRAWERS = (
     confusion.draw,

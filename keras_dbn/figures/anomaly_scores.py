@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 from sklearn.metrics import auc, roc_curve
 
 from keras_dbn.figures.style import BLUE, GREY, INK, VERMILION, Plate, panels
-from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.results import Findings
 
 
 def draw(findings: Findings) -> Iterator[Plate]:

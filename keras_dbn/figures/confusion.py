@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from keras_dbn.figures.legends import Labels, class_labels, drawable
 from keras_dbn.figures.style import BLUE, INK, Plate, blank_figure
-from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.results import Findings
 
 _MOST_NAMED_CLASSES = 20
 _MOST_MISTAKES = 12

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from keras_dbn.figures.style import BLUE, VERMILION, Plate, panels
-from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.results import Findings
 from keras_dbn.stage_titles import stage_title
 
 _AXIS_LABELS = {

@@ -18,7 +18,7 @@ from keras_dbn.figures.style import (
     blank_figure,
     dot_style,
 )
-from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.results import Findings
 
 # Shapes as well as colours, so that classes stay apart in greyscale.
 _MARKERS = "os^DvPX<>p"

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from keras_dbn.figures.style import DOTS_PER_INCH, Plate, blank_figure
 from keras_dbn.pictures import side_by_side, tile
-from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.results import Findings
 
 _GRID_PIXELS = 900
 

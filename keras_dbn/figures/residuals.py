@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from keras_dbn.figures.legends import drawable
 from keras_dbn.figures.style import BLUE, INK, MOST_POINTS, Plate, dot_style, panels
-from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.results import Findings
 
 _MOST_TARGETS = 4
 _MOST_RATING_LEVELS = 12

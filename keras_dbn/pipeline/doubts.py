@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from keras_dbn.encoding import Classes
-from keras_dbn.pipeline import baselines
 from keras_dbn.pipeline.fitting import Outcome
 from keras_dbn.pipeline.problem import Problem
+from keras_dbn.tasks import Supervised
+from keras_dbn.tasks.linear import affordable, standard_error
 
 
 def doubts(problem: Problem, outcome: Outcome) -> list[str]:
@@ -13,29 +13,21 @@ def doubts(problem: Problem, outcome: Outcome) -> list[str]:
 
     Without such rows, it must at least beat a constant on the training rows.
     """
-    if problem.targets is None:
+    task, is_held = problem.task, len(problem.validation) > 0
+    if not isinstance(task, Supervised):
         return []
-    is_held = len(problem.validation) > 0
-    known = baselines.affordable(problem.labelled, problem.encoder.width)
-    rows = problem.visible.subset(tried := problem.validation if is_held else known)
-    answers = baselines.answers(
-        problem.targets, baselines.as_matrix(problem.visible.subset(known)), problem.y[known], rows
-    )
+    tried = problem.validation if is_held else affordable(problem.labelled, problem.encoder.width)
+    rows, truth = problem.visible.subset(tried), task.as_matrix(problem.targets, problem.y[tried])
+    answers = task.simple_outputs(problem.targets, *problem.examples(problem.labelled), rows)
     ours = np.concatenate([outcome.validated(chunk) for chunk in rows.chunks()]).astype(float)
-    truth = problem.y[tried]
-    if isinstance(problem.targets, Classes):
-        truth, ours = np.eye(ours.shape[1])[truth], ours / ours.sum(axis=1, keepdims=True)
-        rivals = {"trivial": "always the commonest class", "linear": "logistic regression"}
-    else:
-        answers = {name: problem.targets.encode(values) for name, values in answers.items()}
-        rivals = {"trivial": "always the mean", "linear": "ridge regression"}
+    rivals = {name: title.lower() for name, title in task.baseline_titles.items()}
 
     def lead(rival: str) -> tuple[float, float]:
         gains = ((answers[rival] - truth) ** 2 - (ours - truth) ** 2).sum(axis=1)
-        return float(gains.mean()), baselines.standard_error(gains)
+        return float(gains.mean()), standard_error(gains)
 
     where = f"On {len(rows):,} {'validation' if is_held else 'training'} rows, the model is"
-    if is_held and "linear" in answers:
+    if is_held:
         gain, error = lead("linear")
         if gain < -2 * error:
             return [f"{where} behind {rivals['linear']}, which may serve this data better."]

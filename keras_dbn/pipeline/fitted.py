@@ -13,27 +13,20 @@ from typing import Any, Self
 
 import keras
 import numpy as np
-import tensorflow as tf
 
-from keras_dbn import noise
 from keras_dbn.compiled import compiled_once
-from keras_dbn.encoding import Classes, Encoder, encoder_from_config, targets_from_config
+from keras_dbn.encoding import Encoder, encoder_from_config, targets_from_config
 from keras_dbn.errors import InputError
-from keras_dbn.export import Serving, model_outputs
+from keras_dbn.export import Serving
 from keras_dbn.files import written_whole
-from keras_dbn.formats import FORMAT, require_format
-from keras_dbn.layers import generation
+from keras_dbn.formats import require_format, with_format
 from keras_dbn.models import DBN
-from keras_dbn.pipeline.anomalies import Alarm, row_errors
 from keras_dbn.pipeline.visible import encode, input_chunks, unknown_values
 from keras_dbn.serving import DEFAULT_SIGNATURE, Tensors
+from keras_dbn.tasks import STACK_TASKS, Classify, StackTask
+from keras_dbn.tasks.alarm import Alarm
 
 DESCRIPTION_FILE = "model.json"
-_SAMPLE_SPECS = {
-    "count": tf.TensorSpec((), tf.int32),
-    "steps": tf.TensorSpec((), tf.int32),
-    "seed": tf.TensorSpec((), tf.int64),
-}
 
 
 @dataclasses.dataclass(eq=False)
@@ -41,7 +34,7 @@ class FittedModel:
     """What the pipeline trains and `kd.load_run` opens. It answers as its export does.
 
     Attributes:
-        task: "classify", "regress", "autoencode" or "unsupervised".
+        task: The job that it does.
         encoder: From raw values to visible units.
         dbn: The pretrained stack.
         model: The fine-tuned network, on encoded rows; None if the task is unsupervised.
@@ -50,7 +43,7 @@ class FittedModel:
         target_names: The columns that the targets came from, for a table.
     """
 
-    task: str
+    task: StackTask
     encoder: Encoder
     dbn: DBN
     model: Any
@@ -82,16 +75,14 @@ class FittedModel:
 
     def predict(self, x: Any, rows: Any = None) -> np.ndarray:
         """Returns labels or values as they went in; features if the task has no target."""
-        if isinstance(self.targets, Classes):
-            return self.targets.decode(self.predict_proba(x, rows).argmax(axis=1))
-        name = "value" if self.task == "regress" else "features"
-        return self.outputs(x, rows, keep=[name])[name]
+        name = self.task.answer
+        return self.task.prediction(self, self.outputs(x, rows, keep=[name])[name])
 
     def predict_proba(self, x: Any, rows: Any = None) -> np.ndarray:
         """Returns a column for each class, in the order of `targets.values`."""
-        if self.task != "classify":
+        if not isinstance(self.task, Classify):
             raise InputError(
-                f"Only a classifier gives probabilities, and this task is {self.task}."
+                f"Only a classifier gives probabilities, and this task is {self.task.name}."
             )
         return self.outputs(x, rows, keep=["probabilities"])["probabilities"]
 
@@ -105,22 +96,13 @@ class FittedModel:
 
     def serving(self) -> Serving:
         """Describes the export, for `kd.export_saved_model`."""
-        signatures: dict[str, Any] = {DEFAULT_SIGNATURE: (self._serve, self.encoder.input_specs)}
-        if self.task == "unsupervised":
-            signatures["sample"] = (self._sample, _SAMPLE_SPECS)
-        return Serving(signatures, [], self.schema())
+        default = {DEFAULT_SIGNATURE: (self._serve, self.encoder.input_specs)}
+        return Serving(default | self.task.signatures(self), [], self.schema())
 
     def schema(self) -> dict[str, Any]:
         """Returns all but the weights, as JSON values."""
-        schema: dict[str, Any] = {"format": FORMAT, "task": self.task}
-        schema["target_names"] = list(self.target_names)
-        if self.targets is not None:
-            schema["targets"] = config = self.targets.get_config()
-            if isinstance(self.targets, Classes):
-                schema["classes"] = config["config"]["values"]
-        if self.alarm is not None:
-            schema["alarm"] = dataclasses.asdict(self.alarm)
-        return schema | self.encoder.schema()
+        schema = with_format({"task": self.task.name, "target_names": list(self.target_names)})
+        return schema | self.task.schema(self) | self.encoder.schema()
 
     def save(self, folder: Path) -> None:
         """Writes `dbn.keras`, `model.keras` and `model.json`."""
@@ -145,7 +127,7 @@ class FittedModel:
             }
             dbn = _load_keras(path := folder / "dbn.keras", DBN)
             model = None
-            if schema["task"] != "unsupervised":
+            if (task := STACK_TASKS[schema["task"]]).is_finetuned:
                 model = _load_keras(path := folder / "model.keras", keras.Sequential)
             if dbn.rbms[0].visible.width != parts["encoder"].width or (
                 model is not None and model.input_shape[1:] != tuple(dbn.rbms[0].row_shape)
@@ -156,7 +138,7 @@ class FittedModel:
         except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:
             reason = str(error).partition("\n")[0][:200]
             raise InputError(f"{path} is damaged or is not keras-dbn's: {reason}") from error
-        return cls(schema["task"], dbn=dbn, model=model, **parts)
+        return cls(task, dbn=dbn, model=model, **parts)
 
     def __reduce__(self) -> tuple:
         with tempfile.TemporaryDirectory() as folder:
@@ -164,35 +146,13 @@ class FittedModel:
             return _from_files, ({file.name: file.read_bytes() for file in Path(folder).iterdir()},)
 
     def _serve(self, inputs: Tensors) -> Tensors:
-        labels = self.targets.values if isinstance(self.targets, Classes) else None
-        visible = encode(self.encoder, inputs)
-        outputs = model_outputs(self.model or self.dbn, visible, labels)
-        if "probabilities" in outputs:  # Sigmoid outputs need not add up to 1.
-            outputs["probabilities"] /= tf.reduce_sum(outputs["probabilities"], 1, keepdims=True)
-        if "value" in outputs:
-            outputs["value"] = self.targets.decode(outputs["value"])
-        if "reconstruction" in outputs:
-            flat = tf.reshape(outputs["reconstruction"], (-1, self.encoder.width))
-            outputs["reconstruction"] = self.encoder.decode(flat)
-        if self.alarm is not None:
-            score = self.alarm.score(row_errors(self.dbn, visible), self.encoder.novelty(inputs))
-            outputs |= {"anomaly_score": score, "is_anomaly": score > self.alarm.threshold}
-        return outputs
+        return self.task.outputs(self, inputs, encode(self.encoder, inputs))
 
     def _features(self, depth: int, inputs: Tensors) -> Tensors:
-        steps: Any = self.dbn.rbms[:depth]
-        if self.model is not None:
-            steps = self.model.get_layer("encoder") if self.task == "autoencode" else self.model
-            steps = steps.layers[: steps.layers.index(steps.get_layer(f"hidden_{depth}")) + 1]
         values = encode(self.encoder, inputs)
-        for step in steps:
-            values = step(values)
+        for layer in self.task.hidden_layers(self, depth):
+            values = layer(values)
         return {"features": values}
-
-    def _sample(self, inputs: Tensors) -> Tensors:
-        rbms, key = list(self.dbn.rbms), noise.key(inputs["seed"])
-        drawn, means = generation.draw(rbms, key, inputs["count"], inputs["steps"])
-        return {"samples": self.encoder.decode(drawn), "means": self.encoder.decode(means)}
 
 
 def run_traced(

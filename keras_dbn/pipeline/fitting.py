@@ -7,12 +7,12 @@ from typing import Any
 import keras
 
 from keras_dbn.models import DBN
-from keras_dbn.pipeline import anomalies, networks, spreading, stages
+from keras_dbn.pipeline import networks, spreading, stages
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.linear_share import give_linear_share
 from keras_dbn.pipeline.problem import Problem
-from keras_dbn.pipeline.splitting import splitter
 from keras_dbn.pipeline.stages import Context, Histories
+from keras_dbn.pipeline.threshold import threshold_for
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,9 +37,9 @@ def fit(problem: Problem, context: Context | None = None) -> Outcome:
     started = time.perf_counter()
     dbn, histories = stages.pretrain(problem, context)
     seconds = {"pretrain_seconds": time.perf_counter() - started}
-    if settings.task == "unsupervised":
+    if not problem.task.is_finetuned:
         fitted = _fitted(problem, dbn, None)
-        fitted.alarm, notes = _alarm(problem, fitted.dbn, context)
+        fitted.alarm, notes = threshold_for(problem, fitted.dbn, context)
         return Outcome(fitted, histories, seconds, notes, rivals)
 
     started = time.perf_counter()
@@ -62,34 +62,6 @@ def fit(problem: Problem, context: Context | None = None) -> Outcome:
     return Outcome(_fitted(problem, dbn, model), histories, seconds, notes, rivals, validated)
 
 
-def _alarm(problem: Problem, dbn: DBN, context: Context) -> tuple[anomalies.Alarm, list[str]]:
-    """Sets the threshold on rows that a stack has not learned from, if there are any.
-
-    Rows that drift go on to places that the next few have not seen. So without validation rows,
-    a second stack learns the first third of ordered rows, and the last third is put to it.
-    """
-    settings, learned, held, notes = problem.settings, problem.train, problem.validation, []
-    is_trained = any(settings.pretrain_epochs) and not problem.pretrained
-    if settings.split == "ordered" and is_trained and not len(held) and len(learned) >= 40:
-        split = splitter(problem.x, None, settings)
-        learned, held = split(2 / 3, rows=learned).kept, split(1 / 3, rows=learned).held
-        folder = context.checkpoint_dir and context.checkpoint_dir / "threshold"
-        earlier = dataclasses.replace(problem, train=learned)
-        dbn, _ = stages.pretrain(earlier, Context(checkpoint_dir=folder, strategy=context.strategy))
-        dbn = networks.copy_dbn(dbn, "float32")
-        notes = [
-            f"The anomaly threshold comes from the latest {len(held):,} rows, as scored by a "
-            "second model that learned only from the first third."
-        ]
-    chunks = anomalies.as_new_rows(
-        problem.x, problem.encoder, held if len(held) else learned, learned
-    )
-    alarm, more = anomalies.calibrate(
-        dbn, problem.encoder, chunks, settings.false_alarm_rate, len(held)
-    )
-    return alarm, notes + more
-
-
 def _without_pretraining(problem: Problem, relu: bool) -> Problem:
     types = problem.settings.hidden_types
     if relu:
@@ -108,6 +80,6 @@ def _fitted(problem: Problem, dbn: DBN, trained: keras.Model | None) -> FittedMo
     """Copies the weights into float32 models that belong to no distribution strategy."""
     dbn, model = networks.copy_dbn(dbn, "float32"), None
     if trained is not None:
-        model = networks.make_network(problem.settings, dbn, problem.targets)
+        model = networks.make_network(problem.task, problem.settings, dbn, problem.targets)
         model.set_weights(trained.get_weights())
-    return FittedModel(problem.settings.task, problem.encoder, dbn, model, problem.targets)
+    return FittedModel(problem.task, problem.encoder, dbn, model, problem.targets)

@@ -4,11 +4,9 @@ from typing import Any
 
 import keras
 import numpy as np
-import scipy.special
 
-from keras_dbn.encoding import Classes
-from keras_dbn.pipeline import baselines
 from keras_dbn.pipeline.problem import Problem
+from keras_dbn.tasks import Supervised
 
 _SHARES = np.linspace(0, 1, 11)
 _LEAST_SHARE = 0.5  # A smaller one would mean that the network is the better of the two.
@@ -19,54 +17,34 @@ def give_linear_share(problem: Problem, validated: keras.Model, final: keras.Mod
 
     `validated` has not learned from the validation rows. `final` may have, or is the same network.
     """
-    settings, are_classes = problem.settings, isinstance(problem.targets, Classes)
+    task, settings = problem.task, problem.settings
     outputs = validated.output_shape[1]
     is_relu = set(settings.hidden_types) == {"noisy_relu"} and settings.precision == "float32"
     has_room = 8 * outputs <= min(settings.hidden_units)
-    if problem.targets is None or not (
-        settings.patience and is_relu and has_room and settings.output_activation == "softmax"
-    ):
+    is_plain = is_relu and settings.output_activation == "softmax"
+    if not (isinstance(task, Supervised) and settings.patience and is_plain and has_room):
         return []
     x, y = _examples(problem, problem.labelled)
-    if are_classes and len(np.unique(y)) < outputs:
-        return []
-    kernel, bias = _linear(x, y, are_classes)
+    kernel, bias = task.linear(problem.targets, x, y)
     held_x, held_y = _examples(problem, problem.validation)
     network, linear = _layer_values(validated, held_x)[-1], held_x @ kernel + bias
-    losses = [_loss(network + share * (linear - network), held_y) for share in _SHARES]
+    losses = [task.loss(network + share * (linear - network), held_y) for share in _SHARES]
     if (share := _SHARES[np.argmin(losses)]) < _LEAST_SHARE:
         return []
     _mix(validated, x, kernel, bias, share)
     if final is not validated:
         x, y = _examples(problem, np.union1d(problem.labelled, problem.validation))
-        _mix(final, x, *_linear(x, y, are_classes), share)
+        _mix(final, x, *task.linear(problem.targets, x, y), share)
     return [
-        f"On the validation rows {'logistic' if are_classes else 'ridge'} regression did at least "
+        f"On the validation rows {task.baseline_titles['linear'].lower()} did at least "
         f"as well as the network. It gives {share:.0%} of the answer, through {2 * outputs} units "
         "of each hidden layer. `patience=0` keeps the network alone."
     ]
 
 
 def _examples(problem: Problem, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows = baselines.affordable(rows, problem.encoder.width)
-    return np.nan_to_num(baselines.as_matrix(problem.visible.subset(rows))), problem.y[rows]
-
-
-def _linear(x: np.ndarray, y: np.ndarray, are_classes: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the kernel and the bias that give the output layer's values before any softmax."""
-    model = baselines.logistic_regression(x, y) if are_classes else baselines.ridge(x, y)
-    kernel, bias = np.atleast_2d(model.coef_).T, np.ravel(model.intercept_)
-    if are_classes and len(bias) == 1:  # Of two classes, scikit-learn scores only the second.
-        return kernel * [-0.5, 0.5], bias * [-0.5, 0.5]
-    return kernel, bias
-
-
-def _loss(values: np.ndarray, y: np.ndarray) -> float:
-    if y.ndim == 2:
-        return float(np.mean((values - y) ** 2))
-    return -float(
-        scipy.special.log_softmax(values, axis=1)[np.flatnonzero(y >= 0), y[y >= 0]].mean()
-    )
+    x, y = problem.examples(rows)
+    return np.nan_to_num(x), y
 
 
 def _dense_layers(model: keras.Model) -> list[Any]:

@@ -8,15 +8,15 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn import samplers
-from keras_dbn.encoding import Classes, Encoder
-from keras_dbn.errors import InputError
+from keras_dbn.encoding import Encoder
 from keras_dbn.layers import RBMLayer
 from keras_dbn.models import DBN
 from keras_dbn.models.rbm_model import default_learning_rate, default_optimizer
 from keras_dbn.models.transfer import sgd_limits
 from keras_dbn.pipeline.visible import row_shape
+from keras_dbn.tasks import StackTask
 from keras_dbn.unit_types import Bernoulli, Gaussian, NoisyReLU, UnitType
-from keras_dbn_settings import Settings
+from keras_dbn_settings import Finetuning, Network, Pretraining
 
 HIDDEN_TYPES: dict[str, type[UnitType]] = {
     "bernoulli": Bernoulli,
@@ -27,7 +27,7 @@ _ADAM_RATE = 0.002
 _LIVELY_SPREAD = 0.1  # A ReLU unit that has learnt something varies by about 0.2 or more.
 
 
-def make_dbn(settings: Settings, encoder: Encoder) -> DBN:
+def make_dbn(settings: Pretraining, encoder: Encoder) -> DBN:
     """Returns a built, untrained stack."""
     rbms: list[RBMLayer] = []
     visible = encoder.unit_type()
@@ -66,7 +66,7 @@ def copy_dbn(dbn: DBN, precision: str) -> DBN:
     return copy
 
 
-def with_faded_units_renewed(dbn: DBN, inputs: tf.Tensor, settings: Settings) -> DBN:
+def with_faded_units_renewed(dbn: DBN, inputs: tf.Tensor, settings: Network) -> DBN:
     """Returns a copy in which ReLU units that hardly vary have random weights again.
 
     Where the columns are independent, the best RBM has no weights, which is the worst place for
@@ -83,7 +83,7 @@ def with_faded_units_renewed(dbn: DBN, inputs: tf.Tensor, settings: Settings) ->
     return dbn
 
 
-def pretraining_optimizers(settings: Settings, dbn: DBN, rows: int) -> list[keras.Optimizer]:
+def pretraining_optimizers(settings: Pretraining, dbn: DBN, rows: int) -> list[keras.Optimizer]:
     """Returns an optimizer for each layer."""
     optimizers = []
     for index, rbm in enumerate(dbn.rbms):
@@ -99,12 +99,12 @@ def pretraining_optimizers(settings: Settings, dbn: DBN, rows: int) -> list[kera
     return optimizers
 
 
-def finetuning_optimizer(settings: Settings, dbn: DBN, rows: int) -> keras.Optimizer:
+def finetuning_optimizer(
+    task: StackTask, settings: Finetuning, dbn: DBN, rows: int
+) -> keras.Optimizer:
     is_adam = settings.finetune_optimizer == "adam"
     divisor, clip = sgd_limits(dbn.rbms)
-    rate = 0.3 * min(1, settings.batch_size / 100) / divisor
-    if settings.task != "classify":
-        rate /= 20
+    rate = task.sgd_rate * min(1, settings.batch_size / 100) / divisor
     rate = settings.finetune_rate or (_ADAM_RATE if is_adam else rate)
     updates = settings.finetune_epochs * math.ceil(rows / settings.batch_size)
     schedule = _schedule(settings.finetune_schedule, rate, updates)
@@ -120,35 +120,23 @@ def finetuning_optimizer(settings: Settings, dbn: DBN, rows: int) -> keras.Optim
     return optimizer
 
 
-def make_network(settings: Settings, dbn: DBN, targets: Any, optimizer: Any = None) -> keras.Model:
+def make_network(
+    task: StackTask, settings: Finetuning, dbn: DBN, targets: Any, optimizer: Any = None
+) -> keras.Model:
     """Returns the network to fine-tune, with the stack's weights."""
-    seed = settings.seed % 2**31
-    options = {
-        "dropout": settings.dropout,
-        "input_dropout": settings.input_dropout,
-        "input_noise": settings.input_noise,
-        "optimizer": optimizer,
-    }
-    if settings.task == "autoencode":
-        if settings.loss == "cross_entropy" and dbn.rbms[0].visible.unbounded:
-            raise InputError("`loss='cross_entropy'` needs inputs in [0, 1]. Use squared_error.")
-        loss = "binary_crossentropy" if settings.loss == "cross_entropy" else "mean_squared_error"
-        return dbn.to_autoencoder(loss=loss, seed=seed, **options)
-    if not isinstance(targets, Classes):
-        return dbn.to_regressor(targets.count, seed=seed, **options)
-    if settings.output_activation == "sigmoid":
-        # Glorot's range for sigmoid units: 4 * sqrt(6 / (fan_in + fan_out)).
-        initializer = keras.initializers.VarianceScaling(16, "fan_avg", "uniform", seed)
-        options |= {"output_initializer": initializer, "loss": "binary_crossentropy"}
-    if settings.loss == "squared_error":
-        options["loss"] = "mean_squared_error"
-    if smoothing := settings.label_smoothing:
-        options["loss"] = keras.losses.CategoricalCrossentropy(label_smoothing=smoothing)
-    options |= {"output_activation": settings.output_activation, "margin": settings.margin}
-    return dbn.to_classifier(len(targets.values), seed=seed, **options)
+    return task.network(
+        dbn,
+        targets,
+        settings,
+        dropout=settings.dropout,
+        input_dropout=settings.input_dropout,
+        input_noise=settings.input_noise,
+        optimizer=optimizer,
+        seed=settings.seed % 2**31,
+    )
 
 
-def _sampler(settings: Settings) -> samplers.Sampler:
+def _sampler(settings: Pretraining) -> samplers.Sampler:
     steps = settings.gibbs_steps
     if settings.sampler == "pt":
         return samplers.ParallelTempering(steps, settings.num_chains, settings.num_temperatures)
@@ -157,7 +145,7 @@ def _sampler(settings: Settings) -> samplers.Sampler:
     return samplers.ContrastiveDivergence(steps, settings.sample_positive)
 
 
-def _kernel_initializer(settings: Settings, index: int, seed: int) -> Any:
+def _kernel_initializer(settings: Pretraining, index: int, seed: int) -> Any:
     if settings.initial_weights == "zeros":
         return "zeros"
     if settings.pretrain_epochs[index]:

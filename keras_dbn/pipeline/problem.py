@@ -7,15 +7,25 @@ import numpy as np
 import pandas as pd
 
 from keras_dbn.columns import Column, is_labelled, read_columns
-from keras_dbn.encoding import Classes, Encoder, Quantities, infer_task
+from keras_dbn.encoding import Classes, Encoder, holds_classes
 from keras_dbn.errors import InputError
 from keras_dbn.pipeline import defaults, limits
 from keras_dbn.pipeline.encoders import choose_encoder, named_columns
 from keras_dbn.pipeline.fitted import FittedModel
-from keras_dbn.pipeline.splitting import SUPERVISED, choose_split, splitter
-from keras_dbn.pipeline.visible import encoded_rows
+from keras_dbn.pipeline.splitting import choose_split, splitter
+from keras_dbn.pipeline.visible import as_matrix, encoded_rows
+from keras_dbn.tasks import (
+    STACK_TASKS,
+    Classify,
+    Regress,
+    Sizes,
+    StackTask,
+    Supervised,
+    Unsupervised,
+)
+from keras_dbn.tasks.linear import affordable
 from keras_dbn.training import Rows
-from keras_dbn_settings import Settings
+from keras_dbn_settings import Settings, Splitting
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -32,6 +42,7 @@ class Problem:
         pretrained: An earlier run, whose encoder and stack are used.
     """
 
+    task: StackTask
     settings: Settings
     encoder: Encoder
     targets: Any
@@ -44,18 +55,33 @@ class Problem:
     notes: list[str]
     pretrained: FittedModel | None = None
 
+    def examples(self, rows: np.ndarray) -> tuple[np.ndarray, Any]:
+        """Returns as many of these rows as a linear model can afford, and their encoded targets."""
+        rows = affordable(rows, self.encoder.width)
+        return as_matrix(self.visible.subset(rows)), None if self.y is None else self.y[rows]
 
-def choose_task(y: Any, settings: Settings) -> tuple[str, list[str]]:
+
+def choose_task(y: Any, settings: Settings) -> tuple[StackTask, list[str]]:
     """Returns the task, and a note if it was inferred."""
-    if y is None and (settings.task in SUPERVISED or settings.labeled_rows):
-        flag = f"`task={settings.task!r}`" if settings.task in SUPERVISED else "`labeled_rows`"
-        raise InputError(f"{flag} needs labels, but there are none. For a table, give `target`.")
+    notes = []
     if settings.task:
-        return settings.task, []
-    if y is None:
-        return "unsupervised", ["There are no labels, so the task is unsupervised (see `target`)."]
-    task, note = infer_task(y)
-    return task, [note]
+        task = STACK_TASKS[settings.task]
+    elif y is None:
+        task = Unsupervised()
+        notes = ["There are no labels, so the task is unsupervised (see `target`)."]
+    else:
+        are_classes, note = holds_classes(y)
+        task, notes = Classify() if are_classes else Regress(), [note]
+    if y is None and (isinstance(task, Supervised) or settings.labeled_rows):
+        asked = f"`task={task.name!r}`" if isinstance(task, Supervised) else "`labeled_rows`"
+        raise InputError(f"{asked} needs labels, but there are none. For a table, give `target`.")
+    if isinstance(task, Supervised):
+        task.check_labels(y)
+    elif settings.labeled_rows:
+        raise InputError(
+            f"`labeled_rows` is for classify and regress, not for `task={task.name!r}`."
+        )
+    return task, notes
 
 
 def prepare(
@@ -75,27 +101,20 @@ def prepare(
     """
     rows = np.arange(x.shape[0]) if rows is None else rows
     task, notes = choose_task(None if y is None else y[rows], settings)
-    settings = dataclasses.replace(settings, task=task)
-    if settings.labeled_rows and task not in SUPERVISED:
-        raise InputError(f"`labeled_rows` is for classify and regress, not for `task={task!r}`.")
-    limits.check_classes(y, settings)
+    settings = dataclasses.replace(settings, task=task.name)
     if isinstance(x, pd.DataFrame) and columns is None:
         x, columns, on_reading = read_columns(x, named_columns(x, settings))
         notes += on_reading
     if len(rows) == x.shape[0]:
-        settings, on_splitting = choose_split(x, y, settings)
+        settings, on_splitting = choose_split(task, x, y, settings)
         notes += on_splitting
 
     targets, encoded, labelled = None, None, rows
-    if y is not None and task in SUPERVISED:
+    if y is not None and isinstance(task, Supervised):
         labelled = rows[is_labelled(y[rows])]
         if settings.labeled_rows:
-            labelled = _choose_labelled(labelled, y, settings)
-        targets = _classes(y, labelled) if task == "classify" else Quantities.fit(y[labelled])
-        if isinstance(targets, Classes) and len(targets.values) < 2:
-            raise InputError(
-                f"The labels hold only one class, {targets.values[0]!r}. Two are needed."
-            )
+            labelled = _choose_labelled(task, labelled, y, settings)
+        targets = task.fit_targets(y, labelled)
         encoded = targets.encode(y)
     if pretrained:
         encoder = pretrained.encoder
@@ -110,7 +129,7 @@ def prepare(
         raise InputError(
             f"`validation_rows={count}` leaves none of {len(labelled)} rows to train on."
         )
-    split = splitter(x, y, settings)
+    split = splitter(task, x, y, settings)
     if count:
         try:
             train, validation, note = split(count / len(labelled), rows=rows)
@@ -122,18 +141,18 @@ def prepare(
     has_gaps = encoder.has_gaps or pretrained is not None
     if pretrained:
         settings = defaults.for_stack(settings, pretrained.dbn)
-    facts = defaults.Facts(len(train), len(labelled), len(validation), encoder)
-    settings = defaults.complete(dataclasses.replace(settings, validation_rows=count), facts)
-    limits.check_network(settings, encoder, targets, len(train))
+    batch_size = defaults.batch_size(settings, len(train))
+    sizes = Sizes(len(train), len(labelled), len(validation), batch_size, encoder)
+    settings = defaults.complete(task, dataclasses.replace(settings, validation_rows=count), sizes)
+    widths = task.all_widths([encoder.width, *settings.hidden_units], targets)
+    limits.check_network(settings, widths, len(train))
     if not pretrained:
         defaults.check_stack(settings, encoder)
     visible = encoded_rows(x, encoder, settings.binarize, has_gaps)
     notes.append(defaults.describe(settings, encoder))
-    if task in SUPERVISED and not settings.finetune_epochs:
-        notes.append("With `finetune_epochs=0` the output layer is untrained: answers are random.")
-    if task == "unsupervised" and not (pretrained or any(settings.pretrain_epochs)):
-        notes.append("With `pretrain_epochs=0` nothing is trained: the features are random.")
+    notes += task.notes(settings, pretrained is not None)
     return Problem(
+        task,
         settings,
         encoder,
         targets,
@@ -148,23 +167,16 @@ def prepare(
     )
 
 
-def _classes(y: np.ndarray, labelled: np.ndarray) -> Classes:
-    """Whole numbers that are floats only to make room for gaps are integer labels."""
-    labels = y[labelled]
-    if y.dtype.kind == "f" and np.isnan(y).any():
-        is_whole = (labels == labels.round()) & (np.abs(labels) < 2.0**53)
-        labels = labels.astype("int64") if is_whole.all() else labels
-    return Classes.fit(labels)
-
-
-def _choose_labelled(rows: np.ndarray, y: np.ndarray, settings: Settings) -> np.ndarray:
+def _choose_labelled(
+    task: Supervised, rows: np.ndarray, y: np.ndarray, settings: Splitting
+) -> np.ndarray:
     """Draws `labeled_rows` of the rows: one of each class, and then in the classes' shares."""
     if settings.labeled_rows > len(rows):
         raise InputError(
             f"`labeled_rows` is {settings.labeled_rows}, but only {len(rows)} rows have a label."
         )
     rows = np.random.default_rng(settings.seed).permutation(rows)
-    if settings.task == "classify":
+    if task.has_classes:
         classes = pd.Series(Classes.fit(y[rows]).encode(y[rows]))
         by_class = classes.groupby(classes)
         if by_class.ngroups > settings.labeled_rows:

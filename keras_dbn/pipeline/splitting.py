@@ -12,32 +12,31 @@ from keras_dbn.columns import is_labelled
 from keras_dbn.columns.ids import grouping_id
 from keras_dbn.columns.names import find_columns
 from keras_dbn.data import Split, order, split_rows
-from keras_dbn.encoding import Classes, Quantities
 from keras_dbn.errors import InputError
 from keras_dbn.pipeline.defaults import SMALL_DATA
-from keras_dbn_settings import Settings
+from keras_dbn.tasks import StackTask, Supervised, Unsupervised
+from keras_dbn_settings import Settings, Splitting
 
-SUPERVISED = ("classify", "regress")
 
-
-def choose_split(x: Any, y: Any, settings: Settings) -> tuple[Settings, list[str]]:
+def choose_split(task: StackTask, x: Any, y: Any, settings: Settings) -> tuple[Settings, list[str]]:
     """Fills in the groups or the order that the data shows, where the settings name none."""
     if settings.group_column is not None:
         return settings, []
-    if settings.task == "unsupervised" and settings.split != "random" and order.drifts(x):
-        if x.shape[0] < SMALL_DATA:  # The threshold then comes from a second model: see `fitting`.
+    if isinstance(task, Unsupervised) and settings.split != "random" and order.drifts(x):
+        if (
+            x.shape[0] < SMALL_DATA
+        ):  # The threshold then comes from a second model: see `threshold`.
             settings = settings.with_defaults(validation_rows=0)
         note = "Neighbouring rows are alike, so they are taken to be in order (see `split`)."
         return dataclasses.replace(settings, split="ordered"), [note] * (settings.split == "auto")
-    if settings.task not in SUPERVISED or not isinstance(x, pd.DataFrame):
+    if not isinstance(task, Supervised) or not isinstance(x, pd.DataFrame):
         return settings, []
     rows = np.flatnonzero(is_labelled(y))
-    are_classes = settings.task == "classify"
-    targets = (Classes if are_classes else Quantities).fit(y[rows]).encode(y[rows])
+    targets = task.fit_targets(y, rows).encode(y[rows])
     table = x.rename(columns=str)
     inputs = [*settings.categorical_columns, *settings.numeric_columns]
     table = table.drop(columns=find_columns(list(table), inputs, "categorical_columns"))
-    if (name := grouping_id(table.iloc[rows], targets, are_classes)) is None:
+    if (name := grouping_id(table.iloc[rows], targets, task.has_classes)) is None:
         return settings, []
     return dataclasses.replace(settings, group_column=name), [
         f"The target hardly changes within each {name!r}, so that column groups the splits and is "
@@ -45,7 +44,7 @@ def choose_split(x: Any, y: Any, settings: Settings) -> tuple[Settings, list[str
     ]
 
 
-def splitter(x: Any, y: Any, settings: Settings) -> Callable[..., Split]:
+def splitter(task: StackTask, x: Any, y: Any, settings: Splitting) -> Callable[..., Split]:
     """Returns `split_rows` for this data. Only a supervised task lets the labels shape a split."""
     groups: np.ndarray | None = None
     if isinstance(x, pd.DataFrame):
@@ -58,9 +57,9 @@ def splitter(x: Any, y: Any, settings: Settings) -> Callable[..., Split]:
     return functools.partial(
         split_rows,
         x,
-        y if settings.task in SUPERVISED else None,
+        y if isinstance(task, Supervised) else None,
         how=settings.split,
         groups=groups,
-        stratify=settings.task == "classify",
+        stratify=isinstance(task, Supervised) and task.has_classes,
         seed=settings.seed,
     )

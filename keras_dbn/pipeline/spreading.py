@@ -8,8 +8,9 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import kneighbors_graph
 
 from keras_dbn.models import DBN
-from keras_dbn.pipeline.baselines import logistic_regression
 from keras_dbn.pipeline.problem import Problem
+from keras_dbn.tasks import Classify
+from keras_dbn.tasks.linear import logistic_regression
 
 _MOST_ROWS = 100_000  # The neighbour search takes time in the square of the rows.
 _DIMENSIONS = 64
@@ -29,7 +30,7 @@ def with_spread_labels(problem: Problem, dbn: DBN) -> tuple[Problem, list[str]]:
     settings, known = problem.settings, problem.labelled
     unknown = np.setdiff1d(problem.train, known)
     is_pretrained = problem.pretrained or any(settings.pretrain_epochs)
-    if not (settings.task == "classify" and settings.spread_labels and is_pretrained):
+    if not (isinstance(problem.task, Classify) and settings.spread_labels and is_pretrained):
         return problem, []
     if len(unknown) < max(len(known), 10 * _NEIGHBOURS) or 2 * len(known) > _MOST_ROWS:
         return problem, []

@@ -16,7 +16,6 @@ from keras_dbn.pipeline.compiling import repays_xla
 from keras_dbn.pipeline.defaults import SMALL_DATA
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.training.checkpoints import fit_resumably
-from keras_dbn_settings import Settings
 
 Histories = dict[str, dict[str, list[float]]]  # By stage, and then by measure.
 
@@ -48,7 +47,7 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
     stop = StopOnFailure(
         rate_setting="`pretrain_rate`",
         symmetry_setting="`initial_weights='random'`, or `sample_positive`",
-        may_fade=_renews_units(settings),
+        may_fade=_renews_units(problem),
     )
     starters = [_FitVisibleBias(rows.sample(2000))] if settings.initial_weights == "random" else []
     passes = max(settings.pretrain_epochs) * (1 + settings.gibbs_steps) // 2
@@ -94,10 +93,10 @@ def finetune(
 def _train(problem: Problem, dbn: DBN, context: Context, stage: str) -> tuple[keras.Model, dict]:
     settings, (x, y) = problem.settings, _pairs(problem, problem.labelled)
     with context.strategy.scope():
-        if _renews_units(settings):
+        if _renews_units(problem):
             dbn = networks.with_faded_units_renewed(dbn, x.sample(256), settings)
-        optimizer = networks.finetuning_optimizer(settings, dbn, len(x))
-        model = networks.make_network(settings, dbn, problem.targets, optimizer)
+        optimizer = networks.finetuning_optimizer(problem.task, settings, dbn, len(x))
+        model = networks.make_network(problem.task, settings, dbn, problem.targets, optimizer)
     early = keras.callbacks.EarlyStopping(patience=settings.patience, restore_best_weights=True)
     stop = StopOnFailure(x.sample(256), name="Fine-tuning", rate_setting="`finetune_rate`")
     history = fit_resumably(
@@ -116,9 +115,9 @@ def _train(problem: Problem, dbn: DBN, context: Context, stage: str) -> tuple[ke
     return model, history.history
 
 
-def _renews_units(settings: Settings) -> bool:
-    is_finetuned = settings.task != "unsupervised" and settings.finetune_epochs > 0
-    return is_finetuned and set(settings.hidden_types) == {"noisy_relu"}
+def _renews_units(problem: Problem) -> bool:
+    is_finetuned = problem.task.is_finetuned and problem.settings.finetune_epochs > 0
+    return is_finetuned and set(problem.settings.hidden_types) == {"noisy_relu"}
 
 
 def _pairs(problem: Problem, rows: np.ndarray) -> tuple:

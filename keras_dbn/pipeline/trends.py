@@ -8,7 +8,7 @@ import pandas as pd
 
 from keras_dbn.data.order import time_order
 from keras_dbn.encoding.table import TableEncoder
-from keras_dbn.pipeline import baselines
+from keras_dbn.tasks.linear import ridge, standard_error
 
 _FEWEST_ROWS = 20
 NOTES = {
@@ -50,7 +50,7 @@ def _borne_out(x: np.ndarray, time: np.ndarray, y: np.ndarray) -> str | None:
 
     def errors(trend: np.ndarray) -> np.ndarray:
         inputs = np.column_stack([x, trend])
-        model = baselines.ridge(inputs[~is_late], y[~is_late])
+        model = ridge(inputs[~is_late], y[~is_late])
         return model.predict(inputs[is_late]).reshape(y[is_late].shape) - y[is_late]
 
     without = errors(0 * time)
@@ -58,5 +58,5 @@ def _borne_out(x: np.ndarray, time: np.ndarray, y: np.ndarray) -> str | None:
     gains = {way: (without**2 - each**2).sum(axis=1) for way, each in tried.items()}
     best = max(gains, key=lambda way: gains[way].mean())
     # It must foresee a good part of how far the late rows have moved, and not by chance.
-    least = max((without.mean(axis=0) ** 2).sum() / 2, 2 * baselines.standard_error(gains[best]))
+    least = max((without.mean(axis=0) ** 2).sum() / 2, 2 * standard_error(gains[best]))
     return best if gains[best].mean() > least else None

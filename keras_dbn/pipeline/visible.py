@@ -70,3 +70,7 @@ def encoded_rows(x: Any, encoder: Encoder, binarize: bool, has_gaps: bool) -> Ro
 
 def _binarized(values: tf.Tensor, key: noise.Key) -> tf.Tensor:
     return tf.where(tf.math.is_nan(values), values, noise.coin_flips(key, values))
+
+
+def as_matrix(rows: Rows) -> np.ndarray:
+    return np.concatenate([np.reshape(chunk, (len(chunk), -1)) for chunk in rows.chunks()])

@@ -6,7 +6,7 @@ import numbers
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.results import Results
 
 OURS = "ours"
 _HIGHER, _LOWER, _NEITHER = 1, -1, 0
@@ -29,19 +29,7 @@ _MEASURES = {
     "false_alarm_rate": ("False-alarm rate", _NEITHER),
     "detection_rate": ("Anomalies flagged", _NEITHER),
 }
-_BASELINES = {
-    "scratch": "Same network, no pretraining",
-    "relu": "ReLU network, no pretraining",
-    "linear": "Principal components",
-    "biases": "User and item biases",
-    "popularity": "Most popular items",
-    "always_like": "Always “like”",
-    "trivial": "Always the mean",
-}
-_BASELINES_BY_TASK = {
-    "classify": {"linear": "Logistic regression", "trivial": "Always the commonest class"},
-    "regress": {"linear": "Ridge regression"},
-}
+_RIVALS = {"scratch": "Same network, no pretraining", "relu": "ReLU network, no pretraining"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -113,15 +101,10 @@ def compare(metrics: Mapping[str, Any]) -> list[Scores]:
     ]
 
 
-def model_names(findings: Findings, scores: list[Scores]) -> dict[str, str]:
+def model_names(results: Results, scores: list[Scores]) -> dict[str, str]:
     """Names each model that has a score, in the table's order."""
-    if findings.task == "recommend":
-        ours = "RBM recommender"
-    elif any(stage.startswith("layer_") for stage in findings.history.get("stage", [])):
-        ours = "Deep belief network"
-    else:
-        ours = "Network, no pretraining"
-    known = {OURS: ours} | _BASELINES | _BASELINES_BY_TASK.get(findings.task, {})
+    task = results.task
+    known = {OURS: task.model_title(results.history), **_RIVALS, **task.baseline_titles}
     present = [who for score in scores for who in score.values]
     return {
         who: known.get(who, who.replace("_", " ").capitalize())
@@ -130,12 +113,12 @@ def model_names(findings: Findings, scores: list[Scores]) -> dict[str, str]:
     }
 
 
-def warnings_of(findings: Findings) -> list[str]:
+def warnings_of(results: Results) -> list[str]:
     """Returns the run's own warnings, and one for each simple baseline that it does not beat."""
-    scores, found = compare(findings.metrics), list(findings.warnings)
-    for who, name in model_names(findings, scores).items():
+    scores, found = compare(results.metrics), list(results.warnings)
+    for who, name in model_names(results, scores).items():
         shared = (each for each in scores if each.direction and {OURS, who} <= each.values.keys())
-        if who in (OURS, "scratch", "relu") or (score := next(shared, None)) is None:
+        if who in (OURS, *_RIVALS) or (score := next(shared, None)) is None:
             continue
         # A network that computes the linear model differs from it by rounding.
         is_level = math.isclose(score.values[OURS], score.values[who], rel_tol=1e-4)

@@ -17,6 +17,7 @@ from keras_dbn.export import export_saved_model
 from keras_dbn.export.versions import newest_version
 from keras_dbn.recommender.served import HISTORIES_FILE
 from keras_dbn.serving import SCHEMA_FILE, Serving
+from keras_dbn.tasks import TASKS, Recommend
 from keras_dbn.text import text_of
 
 EXPORTS = Path("saved_models")
@@ -83,7 +84,7 @@ def _difference(version: Path, serving: Serving) -> str | None:
 
 
 def _kind(schema: Schema) -> str:
-    if schema["task"] == "recommend":
+    if isinstance(TASKS.get(schema["task"]), Recommend):
         return "ratings"
     return "a table" if "columns" in schema else "arrays"
 

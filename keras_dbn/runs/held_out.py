@@ -16,7 +16,8 @@ from keras_dbn.formats import FORMAT, require_format
 from keras_dbn.pipeline.splitting import splitter
 from keras_dbn.pipeline.visible import take
 from keras_dbn.runs.fingerprints import fingerprint
-from keras_dbn_settings import Settings
+from keras_dbn.tasks import StackTask
+from keras_dbn_settings import Splitting
 
 SPLIT_FILE = "split.json"
 _DEFAULT_FRACTION = 0.2
@@ -24,7 +25,7 @@ _CHUNK_ROWS = 1024
 
 
 def hold_out(
-    examples: data.Examples, settings: Settings, unseen: np.ndarray | None
+    task: StackTask, examples: data.Examples, settings: Splitting, unseen: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray, str]:
     """Returns the training rows, the test rows and a note.
 
@@ -35,7 +36,7 @@ def hold_out(
     if unseen is not None and len(unseen) and not is_asked:
         note = f"Test: The {len(unseen):,} rows that the `pretrained` run held out."
         return np.setdiff1d(np.arange(examples.x.shape[0]), unseen), unseen, note
-    split = splitter(examples.x, examples.y, settings)
+    split = splitter(task, examples.x, examples.y, settings)
     train, test, note = split(settings.test_fraction or _DEFAULT_FRACTION)
     return train, test, f"Test: {note}"
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import keras
-import pandas as pd
 import tensorflow as tf
 from tensorboard.plugins.hparams import api as hparams
 
@@ -15,38 +14,37 @@ from keras_dbn.export import export_saved_model
 from keras_dbn.pipeline import Context
 from keras_dbn.runs import folder
 from keras_dbn.runs.default_export import export_by_name
-from keras_dbn.runs.findings import Findings
 from keras_dbn.runs.record import Choices, Identity, Record, write_json
 from keras_dbn.runs.report import write_report
+from keras_dbn.runs.results import Results
 from keras_dbn.runs.tables import write_table
+from keras_dbn.tasks import Task
 from keras_dbn.training.another_run import AnotherRun
 from keras_dbn.training.workers import is_chief, sum_over_replicas
 from keras_dbn_settings import Settings
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class Product:
-    """What a task hands back: a model to export, and what to report on it."""
-
-    model: Any
-    save: Callable[[Path], None]
-    findings: Findings
-    predictions: pd.DataFrame | None
-
-
-class Task(Protocol):
-    """Data that has been read, and the way to train on it."""
+class Run(Protocol):
+    """Data that has been read, and the way to train on it. `model` is there after `train`."""
 
     name: str
     settings: Settings
     notes: list[str]
+    model: Any
+
+    @property
+    def task(self) -> Task: ...
 
     def fingerprint(self) -> str: ...
 
     def choices(self) -> Choices: ...
 
-    def train(self, context: Context) -> Callable[[], Product]:
-        """Trains, on every worker. What it returns scores the model, on the chief alone."""
+    def train(self, context: Context) -> None:
+        """Trains, on every worker. The methods below are called on the chief alone."""
+
+    def save(self, run_dir: Path) -> None: ...
+
+    def results(self) -> Results: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,47 +72,37 @@ class Job:
     def checkpoints(self) -> Path:
         return self.run_dir / folder.CHECKPOINTS
 
-    def run(self, task: Task) -> tuple[Findings, Path] | None:
-        """Trains or resumes, and returns the findings and the export. Other workers get None."""
+    def carry_out(self, run: Run) -> tuple[Results, Path] | None:
+        """Trains or resumes, and returns the results and the export. Other workers get None."""
         if not is_chief(self.strategy):
-            self._train(task, Context(checkpoint_dir=self.checkpoints, strategy=self.strategy))
+            self._train(run, Context(checkpoint_dir=self.checkpoints, strategy=self.strategy))
             return None
         with folder.claimed(self.run_dir, self.identity):
-            record = Record(self.identity, task.choices())
+            record = Record(self.identity, run.choices())
             earlier = Record.read(self.run_dir) or record
             folder.begin(self.run_dir, record)
             context = Context(self._callbacks, self.checkpoints, self.strategy)
-            product = self._train(task, context, earlier)()
-            product.save(self.run_dir)
-            findings = dataclasses.replace(product.findings, flags=self.identity.flagfile)
-            write_table(findings.history, self.run_dir / "history.csv")
-            if product.predictions is not None:
-                write_table(product.predictions, self.run_dir / "test_predictions.csv")
-            notes, warnings = (
-                [*map(self.reworded, each)] for each in (findings.notes, findings.warnings)
-            )
-            write_report(
-                dataclasses.replace(findings, notes=notes, warnings=warnings), self.run_dir
-            )
-            self._log_hparams(task.settings, findings)
+            self._train(run, context, earlier)
+            run.save(self.run_dir)
+            results = run.results()
+            self._write(results)
+            self._log_hparams(run.settings, results)
             if self.export_dir:
-                export = export_saved_model(product.model, self.export_dir)
+                export = export_saved_model(run.model, self.export_dir)
             else:
-                export, notes = export_by_name(product.model, task.name)
-                findings = dataclasses.replace(findings, notes=[*findings.notes, *notes])
+                export, notes = export_by_name(run.model, run.name)
+                results = dataclasses.replace(results, notes=[*results.notes, *notes])
             total = {"total_seconds": time.perf_counter() - self.started}
-            write_json(self.run_dir / folder.METRICS_FILE, {**findings.metrics, **total})
-        return findings, export
+            write_json(self.run_dir / folder.METRICS_FILE, {**results.metrics, **total})
+        return results, export
 
-    def _train(
-        self, task: Task, context: Context, earlier: Record | None = None
-    ) -> Callable[[], Product]:
+    def _train(self, run: Run, context: Context, earlier: Record | None = None) -> None:
         """Starts again if the checkpoints refuse, since the same flags no longer lead to them.
 
         The chief gives the `earlier` record, which is kept with them.
         """
         try:
-            return task.train(context)
+            return run.train(context)
         except AnotherRun as refusal:
             # This waits until all have read the checkpoints. A worker that was not refused is
             # adding up epochs at this point, which are never negative.
@@ -126,14 +114,26 @@ class Job:
                     f"The run cannot go on from its checkpoints: {refusal.difference}.\n"
                     f"They are kept in {aside}, and it starts again."
                 )
-        return task.train(context)
+        return run.train(context)
+
+    def _write(self, results: Results) -> None:
+        write_table(results.history, self.run_dir / "history.csv")
+        if results.predictions is not None:
+            write_table(results.predictions, self.run_dir / "test_predictions.csv")
+        shown = dataclasses.replace(
+            results,
+            notes=[*map(self.reworded, results.notes)],
+            warnings=[*map(self.reworded, results.warnings)],
+            flags=self.identity.flagfile,
+        )
+        write_report(shown, self.run_dir)
 
     def _callbacks(self, stage: str) -> list[keras.callbacks.Callback]:
         # The pretrainer gives each layer a folder itself.
         logs = self.run_dir / "logs" / ("" if stage == "pretrain" else stage)
         return [keras.callbacks.TensorBoard(logs, write_graph=False), *self.progress(stage)]
 
-    def _log_hparams(self, settings: Settings, findings: Findings) -> None:
+    def _log_hparams(self, settings: Settings, results: Results) -> None:
         values = self.identity.flags | {
             name: ",".join(map(str, value)) if isinstance(value, tuple) else value
             for name, value in dataclasses.asdict(settings).items()
@@ -143,7 +143,7 @@ class Job:
         writer = tf.summary.create_file_writer(str(self.run_dir / "logs" / "results"))
         with writer.as_default(step=0):
             hparams.hparams(values, trial_id=str(self.run_dir))
-            for name, value in findings.metrics.items():
+            for name, value in results.metrics.items():
                 if name.startswith(("test_", "validation_")) or name.endswith("_at_10"):
                     tf.summary.scalar(name, value)
         writer.close()

@@ -9,8 +9,7 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from keras_dbn.figures import write_figures
-from keras_dbn.figures.style import DOTS_PER_INCH, Plate
+from keras_dbn.figures import DOTS_PER_INCH, Chart, write_charts
 from keras_dbn.files import written_whole
 from keras_dbn.runs.comparison import (
     OURS,
@@ -20,39 +19,32 @@ from keras_dbn.runs.comparison import (
     rounded,
     warnings_of,
 )
-from keras_dbn.runs.findings import Findings
+from keras_dbn.runs.results import Results
 
-_TASKS = {
-    "classify": "Classification",
-    "regress": "Regression",
-    "autoencode": "Autoencoder",
-    "unsupervised": "Unsupervised model",
-    "recommend": "Recommender",
-}
 _SCREEN_PIXELS_PER_INCH = 112
 
 
-def write_report(findings: Findings, run_dir: str | Path) -> Path:
+def write_report(results: Results, run_dir: str | Path) -> Path:
     """Writes `figures/*.png` and `report.html` in the run's folder, and returns the page's path."""
-    plates = write_figures(findings, Path(run_dir, "figures"))
-    scores = compare(findings.metrics)
+    charts = write_charts(results.charts, Path(run_dir, "figures"))
+    scores = compare(results.metrics)
     compared = {key for score in scores for key in score.keys}
-    others = {key: value for key, value in findings.metrics.items() if key not in compared}
+    others = {key: value for key, value in results.metrics.items() if key not in compared}
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["written"] = _written
     template = importlib.resources.files(__package__).joinpath("report.html").read_text("utf-8")
     page = environment.from_string(template).render(
-        findings=findings,
-        task=_TASKS[findings.task],
+        results=results,
+        task=results.task.title,
         ours=OURS,
         scores=scores,
-        warnings=warnings_of(findings),
-        models=model_names(findings, scores),
+        warnings=warnings_of(results),
+        models=model_names(results, scores),
         pretraining=list(effects_of_pretraining(scores)),
-        figures=[_embedded(path, plate) for path, plate in plates.items()],
-        classes=[] if findings.per_class is None else list(findings.per_class.itertuples()),
+        figures=[_embedded(path, chart) for path, chart in charts.items()],
+        classes=[] if results.per_class is None else list(results.per_class.itertuples()),
         others={key: value for key, value in others.items() if not key.endswith("_seconds")},
         times={key: value for key, value in others.items() if key.endswith("_seconds")},
     )
@@ -63,11 +55,11 @@ def write_report(findings: Findings, run_dir: str | Path) -> Path:
     return path
 
 
-def _embedded(path: Path, plate: Plate) -> dict[str, Any]:
+def _embedded(path: Path, chart: Chart) -> dict[str, Any]:
     with Image.open(path) as image:
         width = round(image.width / DOTS_PER_INCH * _SCREEN_PIXELS_PER_INCH)
     data = base64.b64encode(path.read_bytes()).decode("ascii")
-    return {"plate": plate, "file": f"figures/{path.name}", "width": width, "data": data}
+    return {"chart": chart, "file": f"figures/{path.name}", "width": width, "data": data}
 
 
 def _written(value: Any) -> str:

@@ -13,7 +13,10 @@ from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
 from keras_dbn.formats import FORMAT, require_format
+from keras_dbn.pipeline import FittedModel
+from keras_dbn.pipeline.scoring import named
 from keras_dbn.pipeline.visible import input_chunks
+from keras_dbn.tasks import Sample
 
 SEEN_FILE = "seen_rows.npz"
 
@@ -45,13 +48,20 @@ def seen_by(run_dir: Path, x: Any, encoder: Encoder, unseen: np.ndarray | None) 
     return hashes
 
 
-def described(is_shared: np.ndarray, figures: dict[str, float], is_pretrained: bool) -> list[str]:
-    """Says how many test rows are training rows, and gives the `figures` of the others."""
-    whose = " of this run or the `pretrained` one" * is_pretrained
+def figures(
+    fitted: FittedModel, x: Any, test: Sample, seen: np.ndarray
+) -> tuple[dict[str, float], list[str]]:
+    """Counts the test rows `x` that were `seen`, measures the others, and says so."""
+    is_shared = np.isin(hashes_of(x, fitted.encoder), seen)
+    counted = {"shared_test_rows": int(is_shared.sum())}
+    if not is_shared.any():
+        return {}, []
     if is_shared.all():
-        return [f"Every test row is a training row{whose}, so the test figures may flatter."]
-    scores = ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
-    return [
-        f"{is_shared.sum():,} of {len(is_shared):,} test rows are training rows{whose}. "
-        f"Without them: {scores or 'no row has a label'}."
+        return {**counted}, ["Every test row is a training row, so the test figures may flatter."]
+    others = test.subset(np.flatnonzero(~is_shared))
+    found = named("unshared_test", fitted.task.measures(fitted, others))
+    scores = (f"{key.removeprefix('unshared_test_')} {value:.4g}" for key, value in found.items())
+    return counted | found, [
+        f"{is_shared.sum():,} of {len(is_shared):,} test rows are training rows. "
+        f"Without them: {', '.join(scores) or 'no row has a label'}."
     ]

@@ -13,6 +13,7 @@ from keras_dbn.columns.labels import as_targets, gap_words_among, is_labelled
 from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.quantities import as_quantities
 from keras_dbn.encoding.table import TableEncoder
+from keras_dbn.tasks import Supervised
 from keras_dbn.training.rows import MEMORY_BYTES
 from keras_dbn_settings import Settings
 
@@ -43,14 +44,14 @@ def later_inputs(estimator: BaseEstimator, x: Any, encoder: Encoder) -> Any:
     return inputs.set_axis(encoder.header, axis=1) if isinstance(encoder, TableEncoder) else inputs
 
 
-def with_gaps(y: Any, task: str, classes: Iterable = ()) -> Any:
+def with_gaps(y: Any, task: Supervised, classes: Iterable = ()) -> Any:
     """Returns targets with None for words such as NA, unless they are among training's `classes`.
 
     Quantities that are written as text become numbers.
     """
     if y is None or (targets := as_targets(y)).dtype.kind not in "OU":
         return y
-    if task == "regress":
+    if not task.has_classes:
         return as_targets(as_quantities(targets))
     labels, known = pd.DataFrame(targets, dtype=object), set(map(str, classes))
     words = gap_words_among(known | set(map(str, targets[is_labelled(targets)].flat)))

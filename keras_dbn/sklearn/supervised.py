@@ -1,7 +1,7 @@
 """The estimators that are fine-tuned on targets."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -19,18 +19,22 @@ from keras_dbn.serving import Tensors
 from keras_dbn.sklearn.conversion import with_gaps
 from keras_dbn.sklearn.estimator import DBNEstimator
 from keras_dbn.sklearn.parameters import with_arguments
+from keras_dbn.tasks import Classify, Regress, Supervised
 from keras_dbn_settings import ONLY_FOR_CLASSIFIERS
 
 
 class _Supervised(DBNEstimator):
-    def _fit_targets(self, X: Any, y: Any, task: str) -> None:
-        self._fit(X, None if y is None else as_targets(with_gaps(y, task)), task)
+    _task: ClassVar[Supervised]
+
+    def _fit_targets(self, X: Any, y: Any) -> None:
+        targets = None if y is None else as_targets(with_gaps(y, self._task))
+        self._fit(X, targets, self._task.name)
         names = y.columns if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
         self.fitted_.target_names = tuple(name for name in names if isinstance(name, str))
 
     def _score(self, metric: Callable, X: Any, y: Any, weights: Any) -> float:
         predicted = self.predict(X)
-        y = with_gaps(y, self.fitted_.task, getattr(self, "classes_", ()))
+        y = with_gaps(y, self._task, getattr(self, "classes_", ()))
         is_known = is_labelled(y)
         check_consistent_length(predicted, is_known, weights)
         weights = None if weights is None else np.asarray(weights)[is_known]
@@ -45,15 +49,17 @@ class DBNClassifier(ClassifierMixin, _Supervised):
     argument that is None is chosen from the data.
     """
 
+    _task = Classify()
+
     def fit(self, X: Any, y: Any) -> Self:
         """Trains. A row whose label is None, NaN or "" is unlabelled; -1 is a class."""
         if y is not None:
             if np.asarray(y).shape[1:] == (1,):
                 column_or_1d(y, warn=True)
             check_classification_targets(_known(y))
-        self._fit_targets(X, y, "classify")
+        self._fit_targets(X, y)
         # The gaps that made the labels floats or objects are no part of the classes.
-        self.fitted_.targets = Classes.fit(_known(with_gaps(y, "classify")))
+        self.fitted_.targets = Classes.fit(_known(with_gaps(y, self._task)))
         self.classes_ = self.fitted_.targets.values
         return self
 
@@ -80,9 +86,11 @@ class DBNRegressor(RegressorMixin, _Supervised):
     argument that is None is chosen from the data.
     """
 
+    _task = Regress()
+
     def fit(self, X: Any, y: Any) -> Self:
         """Trains on unscaled targets. A row with None or NaN among its targets is unlabelled."""
-        self._fit_targets(X, y, "regress")
+        self._fit_targets(X, y)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

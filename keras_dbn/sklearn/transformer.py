@@ -5,9 +5,10 @@ from typing import Any, Self
 from keras_dbn.errors import InputError
 from keras_dbn.sklearn.estimator import DBNEstimator
 from keras_dbn.sklearn.parameters import with_arguments
+from keras_dbn.tasks import Autoencode, Unsupervised
 from keras_dbn_settings import ONLY_FOR_CLASSIFIERS
 
-_TASKS = ("unsupervised", "autoencode")
+_TASKS = (Unsupervised.name, Autoencode.name)
 
 
 @with_arguments(

@@ -10,16 +10,16 @@ from PIL import Image
 
 from keras_dbn.figures import write_figures
 from keras_dbn.figures.legends import drawable
-from keras_dbn.runs.findings import Findings
 from keras_dbn.runs.report import write_report
+from keras_dbn.runs.results import Results
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 NO_FONT_HAS_THIS = "\u0378"
 
 
-def findings(task="classify", **given):
-    return Findings(
+def results(task="classify", **given):
+    return Results(
         **{"name": "plants", "task": task, "metrics": {}, "history": pd.DataFrame()} | given
     )
 
@@ -46,13 +46,13 @@ def results(page):
 
 @pytest.fixture
 def page(tmp_path):
-    return lambda *task, **given: write_report(findings(*task, **given), tmp_path).read_text("utf8")
+    return lambda *task, **given: write_report(results(*task, **given), tmp_path).read_text("utf8")
 
 
 @pytest.fixture
 def plates(tmp_path, caplog):
     def draw(*task, **given):
-        written = write_figures(findings(*task, **given), tmp_path)
+        written = write_figures(results(*task, **given), tmp_path)
         assert not [record for record in caplog.records if record.name.endswith("font_manager")]
         return {plate.name: plate for plate in written.values()}
 

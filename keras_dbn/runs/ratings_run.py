@@ -1,21 +1,23 @@
 """Runs that train a recommender."""
 
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from keras_dbn import data
 from keras_dbn.pipeline import Context
-from keras_dbn.recommender.measuring import RecommenderResult, check_size, fit_and_score
-from keras_dbn.runs.findings import Findings
+from keras_dbn.recommender.measuring import check_size, fit_and_score
 from keras_dbn.runs.fingerprints import fingerprint
-from keras_dbn.runs.job import Product
 from keras_dbn.runs.loading import RECOMMENDER_FILE
 from keras_dbn.runs.record import Choices
+from keras_dbn.runs.results import Results, history_frame
+from keras_dbn.tasks import Recommend
 from keras_dbn_settings import Settings
 
 
-class RatingsTask:
+class RatingsRun:
     """Reads the ratings. `columns` are `read_ratings`'s column arguments."""
+
+    task = Recommend()
 
     def __init__(
         self,
@@ -38,27 +40,28 @@ class RatingsTask:
     def choices(self) -> Choices:
         return Choices(self.settings, None, self.notes)
 
-    def train(self, context: Context) -> Callable[[], Product]:
+    def train(self, context: Context) -> None:
         with context.strategy.scope():
-            result = fit_and_score(
+            self._result = fit_and_score(
                 self._train,
                 self._test,
                 self.settings,
                 callbacks=context.callbacks,
                 checkpoint_dir=context.checkpoint_dir,
             )
-        return lambda: self._product(result)
+        self.model = self._result.recommender
 
-    def _product(self, result: RecommenderResult) -> Product:
-        table, shown = result.predictions, dict[str, Any]()
-        if table is not None and {"rating", "predicted"} <= set(table.columns):
-            shown = {
-                "truth": table["rating"].to_numpy(),
-                "predicted": table["predicted"].to_numpy(),
-                "like_threshold": self.settings.like_threshold,
-            }
-        history = result.history.drop(columns="learning_rate", errors="ignore")
-        notes = list(dict.fromkeys([*self.notes, *result.notes]))
-        findings = Findings(self.name, "recommend", result.metrics, history, notes, **shown)
-        model = result.recommender
-        return Product(model, lambda run: model.save(run / RECOMMENDER_FILE), findings, table)
+    def save(self, run_dir: Path) -> None:
+        self.model.save(run_dir / RECOMMENDER_FILE)
+
+    def results(self) -> Results:
+        result, history = self._result, history_frame(self.model.histories)
+        return Results(
+            self.name,
+            self.task,
+            result.metrics,
+            history,
+            list(dict.fromkeys([*self.notes, *result.notes])),
+            predictions=result.predictions,
+            charts=self.task.charts(result.predictions, history, self.settings),
+        )

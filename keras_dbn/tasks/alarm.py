@@ -2,19 +2,12 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import tensorflow as tf
 
-from keras_dbn.encoding import Encoder
-from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.models import DBN
-from keras_dbn.pipeline.visible import encode, input_chunks
-
-_NEW_CATEGORY = "\x01new"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,32 +22,12 @@ class Alarm:
         return error / self.usual_error + novelty
 
 
-def as_new_rows(x: Any, encoder: Encoder, rows: np.ndarray, train: np.ndarray) -> list[dict]:
-    """Returns the inputs of `rows`, in which a category that `train` lacks is an unknown one.
-
-    The encoder knows the validation rows' categories, but new normal rows bring their own.
-    """
-    chunks = list(input_chunks(x, encoder, rows))
-    if isinstance(encoder, TableEncoder) and encoder.categories:
-        known = {encoder.keys[name]: {""} for name in encoder.categories}
-        for inputs in input_chunks(x, encoder, train):
-            for key, texts in known.items():
-                texts.update(inputs[key])
-        for inputs in chunks:
-            for key, texts in known.items():
-                inputs[key] = np.where(
-                    pd.Index(inputs[key]).isin(texts), inputs[key], _NEW_CATEGORY
-                )
-    return chunks
-
-
 def calibrate(
-    dbn: DBN, encoder: Encoder, chunks: Sequence[dict], rate: float, held_out: int
+    errors: np.ndarray, novelty: np.ndarray, rate: float, held_out: int
 ) -> tuple[Alarm, list[str]]:
-    """Sets the threshold so that a new row like those in `chunks` passes it at the given rate."""
-    errors = np.concatenate([row_errors(dbn, encode(encoder, inputs)) for inputs in chunks])
+    """Sets the threshold so that a new row like these passes it at the given rate."""
     alarm = Alarm(max(float(np.quantile(errors, 0.95)), 1e-6), 0.0)
-    scores = alarm.score(errors, np.concatenate([encoder.novelty(inputs) for inputs in chunks]))
+    scores = alarm.score(errors, novelty)
     # A new row is as likely to fall into any of the n + 1 gaps between n sorted scores.
     threshold = float(np.quantile(scores, 1 - rate, method="weibull"))
     notes = []

@@ -1,0 +1,65 @@
+"""Choosing the rows that an anomaly threshold is set on."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_dbn.encoding import Encoder
+from keras_dbn.encoding.table import TableEncoder
+from keras_dbn.models import DBN
+from keras_dbn.pipeline import networks, stages
+from keras_dbn.pipeline.problem import Problem
+from keras_dbn.pipeline.splitting import splitter
+from keras_dbn.pipeline.stages import Context
+from keras_dbn.pipeline.visible import encode, input_chunks
+from keras_dbn.tasks.alarm import Alarm, calibrate, row_errors
+
+_NEW_CATEGORY = "\x01new"
+
+
+def threshold_for(problem: Problem, dbn: DBN, context: Context) -> tuple[Alarm, list[str]]:
+    """Sets the threshold on rows that a stack has not learned from, if there are any.
+
+    Rows that drift go on to places that the next few have not seen. So without validation rows,
+    a second stack learns the first third of ordered rows, and the last third is put to it.
+    """
+    settings, learned, held, notes = problem.settings, problem.train, problem.validation, []
+    is_trained = any(settings.pretrain_epochs) and not problem.pretrained
+    if settings.split == "ordered" and is_trained and not len(held) and len(learned) >= 40:
+        split = splitter(problem.task, problem.x, None, settings)
+        learned, held = split(2 / 3, rows=learned).kept, split(1 / 3, rows=learned).held
+        folder = context.checkpoint_dir and context.checkpoint_dir / "threshold"
+        earlier = dataclasses.replace(problem, train=learned)
+        dbn, _ = stages.pretrain(earlier, Context(checkpoint_dir=folder, strategy=context.strategy))
+        dbn = networks.copy_dbn(dbn, "float32")
+        notes = [
+            f"The anomaly threshold comes from the latest {len(held):,} rows, as scored by a "
+            "second model that learned only from the first third."
+        ]
+    encoder = problem.encoder
+    chunks = _as_new_rows(problem.x, encoder, held if len(held) else learned, learned)
+    errors = np.concatenate([row_errors(dbn, encode(encoder, inputs)) for inputs in chunks])
+    novelty = np.concatenate([encoder.novelty(inputs) for inputs in chunks])
+    alarm, more = calibrate(errors, novelty, settings.false_alarm_rate, len(held))
+    return alarm, notes + more
+
+
+def _as_new_rows(x: Any, encoder: Encoder, rows: np.ndarray, train: np.ndarray) -> list[dict]:
+    """Returns the inputs of `rows`, in which a category that `train` lacks is an unknown one.
+
+    The encoder knows the validation rows' categories, but new normal rows bring their own.
+    """
+    chunks = list(input_chunks(x, encoder, rows))
+    if isinstance(encoder, TableEncoder) and encoder.categories:
+        known = {encoder.keys[name]: {""} for name in encoder.categories}
+        for inputs in input_chunks(x, encoder, train):
+            for key, texts in known.items():
+                texts.update(inputs[key])
+        for inputs in chunks:
+            for key, texts in known.items():
+                inputs[key] = np.where(
+                    pd.Index(inputs[key]).isin(texts), inputs[key], _NEW_CATEGORY
+                )
+    return chunks

@@ -1,0 +1,174 @@
+"""Runs that train a network on arrays, images or a table."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from keras_dbn import data, figures, pipeline
+from keras_dbn.columns import is_labelled
+from keras_dbn.errors import InputError
+from keras_dbn.pipeline import Context, FittedModel, scoring
+from keras_dbn.pipeline.doubts import doubts
+from keras_dbn.pipeline.problem import choose_task
+from keras_dbn.pipeline.splitting import choose_split
+from keras_dbn.pipeline.visible import encode, input_chunks, take, unknown_values
+from keras_dbn.runs import held_out, shared_rows, tables
+from keras_dbn.runs.fingerprints import fingerprint
+from keras_dbn.runs.later_data import read_for, read_like
+from keras_dbn.runs.loading import load_run
+from keras_dbn.runs.record import Choices
+from keras_dbn.runs.results import Results, history_frame
+from keras_dbn.tasks import Sample, Supervised
+from keras_dbn_settings import Settings
+
+
+class NetworkRun:
+    """Reads the data, holds out the test rows and prepares the problem, before any training."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        options: data.ReadOptions,
+        dataset: str,
+        test_dataset: str | None,
+        target: list[str] | None,
+        pretrained: str | None,
+        choices: Choices | None = None,
+    ) -> None:
+        earlier = unseen = rows = None
+        self._seen_earlier = np.zeros(0, np.uint64)
+        if pretrained is None:
+            examples = data.load(dataset, target=target, options=options)
+        else:
+            earlier = _load_stack(pretrained)
+            kinds = getattr(earlier.encoder, "columns", None)
+            examples = read_for(earlier.encoder, dataset, options, target, kinds)
+            earlier_rows = (Path(pretrained).expanduser(), examples.x, earlier.encoder)
+            unseen = held_out.rows_unseen_by(*earlier_rows)
+            self._seen_earlier = shared_rows.seen_by(*earlier_rows, unseen)
+        self.task, notes = choose_task(examples.y, settings)
+        settings = dataclasses.replace(settings, task=self.task.name)
+        settings, on_splitting = choose_split(self.task, examples.x, examples.y, settings)
+        self.name, self.notes = examples.name, [*examples.notes, *notes, *on_splitting]
+
+        self._data, self._test, self._test_rows = examples, examples.test, None
+        if test_dataset is None and self._test is None and settings.test_fraction != 0:
+            rows, self._test_rows, note = held_out.hold_out(self.task, examples, settings, unseen)
+            self._test = held_out.subset(examples, self._test_rows)
+            self.notes.append(note)
+        elif test_dataset is None and self._test is not None:
+            self.notes.append(f"Test: The source's own split of {self._test.x.shape[0]:,} rows.")
+        encoder = choices.encoder if choices else None
+        self._problem = pipeline.prepare(
+            examples.x,
+            examples.y,
+            settings,
+            rows=rows,
+            columns=examples.columns,
+            pretrained=earlier,
+            encoder=encoder,
+        )
+        self.settings = self._problem.settings
+        self.notes = choices.notes if choices else self.notes + self._problem.notes
+        if test_dataset is not None:
+            self._test = self._read_test(test_dataset, options)
+        if self._test is not None:
+            self._check_test(self._test)
+
+    def fingerprint(self) -> str:
+        test = (self._test.x, self._test.y) if self._test and self._test_rows is None else ()
+        earlier = self._problem.pretrained
+        weights = earlier.dbn.get_weights() if earlier else ()
+        return fingerprint(self._data.x, self._data.y, *test, *weights)
+
+    def choices(self) -> Choices:
+        return Choices(self.settings, self._problem.encoder, self.notes)
+
+    def train(self, context: Context) -> None:
+        self._outcome = pipeline.fit(self._problem, context)
+        self.model = self._outcome.fitted
+        self.model.target_names = self._data.target_names
+
+    def save(self, run_dir: Path) -> None:
+        shared_rows.record(run_dir, self._seen)
+        held_out.record(run_dir, self._data.x, self.model.encoder, self._test_rows)
+        self.model.save(run_dir)
+
+    def results(self) -> Results:
+        problem, outcome, test = self._problem, self._outcome, self._test
+        sample = test and scoring.answered(problem, self.model, self._data.y, test)
+        metrics = scoring.model_figures(problem, outcome, self._data.y, sample)
+        history = history_frame(outcome.histories)
+        notes, charts = [*self.notes, *outcome.notes], self._charts(history, sample)
+        results = Results(
+            self.name, self.task, metrics | outcome.seconds, history, notes, charts=charts
+        )
+        if test is None or sample is None:
+            return dataclasses.replace(results, warnings=doubts(problem, outcome))
+        # The split has kept copies on one side, so only another run can have seen its test rows.
+        seen = self._seen if self._test_rows is None else self._seen_earlier
+        unshared, warnings = shared_rows.figures(self.model, test.x, sample, seen)
+        metrics |= scoring.baseline_figures(problem, outcome, test.x, sample)
+        return dataclasses.replace(
+            results,
+            metrics=metrics | unshared | outcome.seconds,
+            warnings=warnings,
+            per_class=self.task.per_class(self.model, sample),
+            predictions=self._predictions(sample),
+        )
+
+    @functools.cached_property
+    def _seen(self) -> np.ndarray:
+        """The hashes of the rows that this run, or the one that it builds on, has learned from."""
+        rows = np.union1d(self._problem.train, self._problem.validation)
+        hashes = shared_rows.hashes_of(self._data.x, self._problem.encoder, rows)
+        return np.concatenate([hashes, self._seen_earlier])
+
+    def _read_test(self, source: str, options: data.ReadOptions) -> data.Examples:
+        columns = self._data.columns or {}
+        targets = {name: columns[name] for name in self._data.target_names}
+        examples = read_like(source, self._problem.encoder, options, targets)
+        return examples.test or examples
+
+    def _check_test(self, test: data.Examples) -> None:
+        """Refuses test data that cannot be scored now, and not after the training."""
+        encoder, targets = self._problem.encoder, self._problem.targets
+        for _ in input_chunks(test.x, encoder):
+            pass
+        self.notes += [f"Test: {note}" for note in unknown_values(test.x, encoder)]
+        if isinstance(self.task, Supervised):
+            if test.y is None or not is_labelled(test.y).any():
+                raise InputError("The test rows have no labels. Give `test_dataset` some that do.")
+            self.task.check_test_labels(targets, test.y)
+
+    def _charts(self, history: pd.DataFrame, test: Sample | None) -> Iterator[figures.Chart]:
+        task, fitted, x = self.task, self.model, (self._test or self._data).x
+        if test is not None:
+            yield from task.charts(fitted, test)
+        is_rbm = history["stage"].astype(str).str.startswith("layer_")
+        if is_rbm.any():
+            yield figures.rbm_curves(history[is_rbm])
+        if not is_rbm.all():
+            yield figures.finetuning_curves(history[~is_rbm], fitted.model.loss, task.loss_is_per)
+        if fitted.encoder.image_shape:
+            rows = np.unique(np.linspace(0, x.shape[0] - 1, 32).astype(int))
+            inputs = fitted.encoder.inputs(take(x, rows))
+            yield from task.image_charts(fitted, encode(fitted.encoder, inputs))
+
+    def _predictions(self, test: Sample) -> pd.DataFrame:
+        rows = np.arange(len(test.visible)) if self._test_rows is None else self._test_rows
+        parts, schema = [pd.DataFrame({"row": rows})], self.model.schema()
+        if test.y is not None:
+            parts.append(tables.by_target("truth", test.y, schema))
+        outputs = {name: test.outputs[name] for name in self.task.test_outputs}
+        return pd.concat([*parts, tables.answer_columns(outputs, schema)], axis=1)
+
+
+def _load_stack(run_dir: str) -> FittedModel:
+    if not isinstance(earlier := load_run(run_dir), FittedModel):
+        raise InputError(f"`pretrained` needs a run with a stack, but {run_dir} is a recommender.")
+    return earlier

@@ -1,0 +1,19 @@
+"""One class for each job. A task's name is looked up here, and compared nowhere else."""
+
+from keras_dbn.tasks.autoencode import Autoencode
+from keras_dbn.tasks.classify import Classify
+from keras_dbn.tasks.recommend import Recommend
+from keras_dbn.tasks.regress import Regress
+from keras_dbn.tasks.supervised import Supervised
+from keras_dbn.tasks.task import Fitted, Sample, Sizes, StackTask, Task
+from keras_dbn.tasks.unsupervised import Unsupervised
+
+STACK_TASKS: dict[str, StackTask] = {
+    task.name: task for task in (Classify(), Regress(), Autoencode(), Unsupervised())
+}
+TASKS: dict[str, Task] = {**STACK_TASKS, Recommend.name: Recommend()}
+
+__all__ = [
+    *("STACK_TASKS", "TASKS", "Autoencode", "Classify", "Fitted", "Recommend", "Regress"),
+    *("Sample", "Sizes", "StackTask", "Supervised", "Task", "Unsupervised"),
+]

@@ -1,0 +1,160 @@
+"""Predicting a class."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+import scipy.special
+import tensorflow as tf
+from sklearn import metrics
+
+from keras_dbn import figures
+from keras_dbn.columns import is_labelled
+from keras_dbn.columns.names import listed
+from keras_dbn.encoding import Classes
+from keras_dbn.errors import InputError
+from keras_dbn.export import model_outputs
+from keras_dbn.models import DBN
+from keras_dbn.serving import Tensors
+from keras_dbn.tasks.linear import logistic_regression
+from keras_dbn.tasks.supervised import MANY_ROWS, Supervised
+from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes
+from keras_dbn_settings import Anomalies, Finetuning, Recommending, names_in
+
+MOST_CLASSES = 10_000
+_ABSENT = -30.0  # The value of a class that a linear model has not seen.
+
+
+class Classify(Supervised):
+    name = "classify"
+    title = "Classification"
+    baseline_titles = {"linear": "Logistic regression", "trivial": "Always the commonest class"}
+    unused_settings = names_in(Anomalies, Recommending)
+    answer = "probabilities"
+    test_outputs = ("label", "probabilities")
+    sgd_rate = 0.3
+    has_classes = True
+    image_optimizer = "sgd"
+
+    def check_labels(self, y: np.ndarray) -> None:
+        count = y.shape[1] if y.ndim == 2 and y.shape[1] > 1 else pd.Series(y.ravel()).nunique()
+        if count > MOST_CLASSES:
+            raise InputError(
+                f"The target has {count:,} classes in {len(y):,} rows, and the limit is "
+                f"{MOST_CLASSES:,} classes. If it is an id, choose another target. If it is a "
+                "quantity, use `task='regress'` or DBNRegressor. Otherwise merge the rare classes."
+            )
+
+    def check_test_labels(self, targets: Classes, y: np.ndarray) -> None:
+        if (targets.encode(y) < 0).all():
+            ours, theirs = (each.values.tolist() for each in (targets, Classes.fit(y)))
+            raise InputError(
+                f"No test row has a label that training has. Training has {listed(ours)}, and the "
+                f"test rows have {listed(theirs)}. Spell them alike or, if the rows are sorted by "
+                "their label, give `split='random'`."
+            )
+
+    def fit_targets(self, y: np.ndarray, rows: np.ndarray) -> Classes:
+        labels = y[rows]
+        # Whole numbers that are floats only to make room for gaps are integer labels.
+        if y.dtype.kind == "f" and np.isnan(y).any():
+            is_whole = (labels == labels.round()) & (np.abs(labels) < 2.0**53)
+            labels = labels.astype("int64") if is_whole.all() else labels
+        classes = Classes.fit(labels)
+        if len(classes.values) < 2:
+            raise InputError(
+                f"The labels hold only one class, {classes.values[0]!r}. Two are needed."
+            )
+        return classes
+
+    def all_widths(self, widths: list[int], targets: Classes) -> list[int]:
+        return [*widths, len(targets.values)]
+
+    def _regularisation(self, sizes: Sizes) -> dict[str, float]:
+        rows, inputs = sizes.labelled_rows, sizes.encoder.width
+        return {
+            "finetune_decay": 0.05,
+            "dropout": 0.3 if rows < MANY_ROWS else 0.1,
+            # With few rows for each of many inputs, no one input should be relied on.
+            "input_dropout": 0.1 if inputs >= max(8, rows / 50) else 0.0,
+        }
+
+    def network(self, dbn: DBN, targets: Any, settings: Finetuning, **options: Any) -> keras.Model:
+        if settings.output_activation == "sigmoid":
+            # Glorot's range for sigmoid units: 4 * sqrt(6 / (fan_in + fan_out)).
+            start = keras.initializers.VarianceScaling(16, "fan_avg", "uniform", options["seed"])
+            options |= {"output_initializer": start, "loss": "binary_crossentropy"}
+        if settings.loss == "squared_error":
+            options["loss"] = "mean_squared_error"
+        if smoothing := settings.label_smoothing:
+            options["loss"] = keras.losses.CategoricalCrossentropy(label_smoothing=smoothing)
+        options |= {"output_activation": settings.output_activation, "margin": settings.margin}
+        return dbn.to_classifier(len(targets.values), **options)
+
+    def outputs(self, fitted: Fitted, inputs: Tensors, visible: tf.Tensor) -> Tensors:
+        outputs = model_outputs(fitted.model, visible, fitted.targets.values)
+        # Sigmoid outputs need not add up to 1.
+        outputs["probabilities"] /= tf.reduce_sum(outputs["probabilities"], 1, keepdims=True)
+        return outputs
+
+    def schema(self, fitted: Fitted) -> dict[str, Any]:
+        schema = super().schema(fitted)
+        return schema | {"classes": schema["targets"]["config"]["values"]}
+
+    def prediction(self, fitted: Fitted, answers: np.ndarray) -> np.ndarray:
+        return fitted.targets.decode(answers.argmax(axis=1))
+
+    def as_matrix(self, targets: Classes, y: np.ndarray) -> np.ndarray:
+        return np.float32(y[:, None] == np.arange(len(targets.values)))
+
+    def linear(self, targets: Any, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        seen = np.unique(y)
+        weights = np.zeros((x.shape[1] + 1, len(targets.values)), np.float32)
+        weights[-1] = np.where(np.isin(np.arange(weights.shape[1]), seen), 0, _ABSENT)
+        if len(seen) > 1:
+            model = logistic_regression(x, y)
+            found = np.vstack([model.coef_.T, model.intercept_])
+            # Of two classes, scikit-learn scores only the second.
+            weights[:, seen] = found * [-0.5, 0.5] if len(seen) == 2 else found
+        return weights[:-1], weights[-1]
+
+    def activated(self, values: np.ndarray) -> np.ndarray:
+        return scipy.special.softmax(values, axis=1)
+
+    def loss(self, values: np.ndarray, y: np.ndarray) -> float:
+        return -float(scipy.special.log_softmax(values, axis=1)[np.arange(len(y)), y].mean())
+
+    def _measures(self, targets: Classes, answers: np.ndarray, y: np.ndarray) -> Measures:
+        truth, guesses = targets.encode(y), answers.argmax(axis=1)
+        present = [each for each in np.unique(truth) if each >= 0 and np.any(truth != each)]
+        areas = [metrics.roc_auc_score(truth == each, answers[:, each]) for each in present]
+        return {
+            "accuracy": metrics.accuracy_score(truth, guesses),
+            "macro_f1": metrics.f1_score(truth, guesses, average="macro", zero_division=0),
+            "roc_auc": float(np.mean(areas)) if areas else np.nan,
+        }
+
+    def per_class(self, fitted: Fitted, test: Sample) -> pd.DataFrame:
+        """Returns a row for each class, and then for each label that training never saw."""
+        test = test.subset(np.flatnonzero(is_labelled(test.y)))
+        labels, truth = list(fitted.targets.values), fitted.targets.encode(test.y)
+        if (is_new := truth < 0).any():
+            new = Classes.fit(test.y[is_new])
+            truth[is_new] = len(labels) + new.encode(test.y[is_new])
+            labels += list(new.values)
+        columns = metrics.precision_recall_fscore_support(
+            truth, test.outputs[self.answer].argmax(1), labels=range(len(labels)), zero_division=0
+        )
+        named = dict(zip(("precision", "recall", "f1", "rows"), columns, strict=True))
+        return pd.DataFrame({"label": labels, **named})
+
+    def charts(self, fitted: Fitted, test: Sample) -> Iterator[figures.Chart]:
+        test = test.subset(np.flatnonzero(is_labelled(test.y)))
+        predicted = self.prediction(fitted, test.outputs[self.answer])
+        yield from figures.confusion_charts(test.y, predicted)
+        yield from super().charts(fitted, test)
+
+    def _colouring(self, fitted: Fitted, y: Any) -> dict[str, Any]:
+        return {"classes": y}

@@ -1,0 +1,82 @@
+"""Predicting one or more quantities."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from sklearn import metrics
+
+from keras_dbn import figures
+from keras_dbn.columns import is_labelled
+from keras_dbn.encoding import Quantities
+from keras_dbn.encoding.quantities import as_quantities
+from keras_dbn.export import model_outputs
+from keras_dbn.models import DBN
+from keras_dbn.serving import Tensors
+from keras_dbn.tasks.linear import ridge
+from keras_dbn.tasks.supervised import Supervised
+from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes
+from keras_dbn_settings import ONLY_FOR_CLASSIFIERS, Anomalies, Finetuning, Recommending, names_in
+
+
+class Regress(Supervised):
+    name = "regress"
+    title = "Regression"
+    baseline_titles = {"linear": "Ridge regression", "trivial": "Always the mean"}
+    unused_settings = names_in(Anomalies, Recommending) | ONLY_FOR_CLASSIFIERS | {"loss"}
+    answer = "value"
+    test_outputs = ("value",)
+    loss_is_per = "standardised target"
+    has_classes = False
+    image_optimizer = "adam"
+
+    def fit_targets(self, y: np.ndarray, rows: np.ndarray) -> Quantities:
+        return Quantities.fit(y[rows])
+
+    def _regularisation(self, sizes: Sizes) -> dict[str, float]:
+        # Dropout would blur a precise relation.
+        return {"finetune_decay": float(np.clip(600 / sizes.labelled_rows, 0.05, 1))}
+
+    def network(self, dbn: DBN, targets: Any, settings: Finetuning, **options: Any) -> keras.Model:
+        return dbn.to_regressor(targets.count, **options)
+
+    def outputs(self, fitted: Fitted, inputs: Tensors, visible: tf.Tensor) -> Tensors:
+        outputs = model_outputs(fitted.model, visible)
+        return outputs | {"value": fitted.targets.decode(outputs["value"])}
+
+    def as_matrix(self, targets: Quantities, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def linear(self, targets: Any, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if len(x) == 1:
+            return np.zeros((x.shape[1], targets.count)), y[0]
+        model = ridge(x, y)
+        return np.atleast_2d(model.coef_).T, np.ravel(model.intercept_)
+
+    def activated(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def loss(self, values: np.ndarray, y: np.ndarray) -> float:
+        return metrics.mean_squared_error(y, values)
+
+    def _decoded(self, targets: Quantities, outputs: np.ndarray) -> np.ndarray:
+        return targets.decode(outputs).numpy()
+
+    def _measures(self, targets: Quantities, answers: np.ndarray, y: np.ndarray) -> Measures:
+        truth = as_quantities(y)
+        return {
+            "rmse": metrics.mean_squared_error(truth, answers) ** 0.5,
+            "mae": metrics.mean_absolute_error(truth, answers),
+            "r2": metrics.r2_score(truth, answers) if truth.var(axis=0).all() else np.nan,
+        }
+
+    def charts(self, fitted: Fitted, test: Sample) -> Iterator[figures.Chart]:
+        test = test.subset(np.flatnonzero(is_labelled(test.y)))
+        names = fitted.target_names or None
+        yield figures.residual_chart(as_quantities(test.y), test.outputs[self.answer], names)
+        yield from super().charts(fitted, test)
+
+    def _colouring(self, fitted: Fitted, y: Any) -> dict[str, Any]:
+        return {"values": as_quantities(y)[:, 0], "name": (*fitted.target_names, "value")[0]}

@@ -1,0 +1,121 @@
+"""What classifying and regressing share."""
+
+import abc
+import dataclasses
+from typing import Any, ClassVar
+
+import numpy as np
+
+from keras_dbn.columns import is_labelled
+from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes, StackTask
+from keras_dbn.training import Rows
+from keras_dbn_settings import Settings
+
+MANY_ROWS = 2000
+
+
+class Supervised(StackTask):
+    """A job with targets. A network's `values` are its outputs before any softmax.
+
+    Attributes:
+        has_classes: Whether splits and budgets of labels keep the shares of the targets' values.
+        image_optimizer: The optimizer that fine-tunes best on pixels.
+    """
+
+    has_classes: ClassVar[bool]
+    image_optimizer: ClassVar[str]
+
+    def check_labels(self, y: np.ndarray) -> None:
+        """Refuses labels that the job cannot be done on, before any time is spent."""
+
+    def check_test_labels(self, targets: Any, y: np.ndarray) -> None:
+        """Refuses test labels that no model of these targets could be measured on."""
+        targets.encode(y)
+
+    @abc.abstractmethod
+    def fit_targets(self, y: np.ndarray, rows: np.ndarray) -> Any:
+        """Returns the encoding of the targets, from some labelled rows."""
+
+    @abc.abstractmethod
+    def as_matrix(self, targets: Any, y: np.ndarray) -> np.ndarray:
+        """Returns encoded targets as the outputs of a perfect network."""
+
+    @abc.abstractmethod
+    def linear(self, targets: Any, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the kernel and the bias that give a linear model's values."""
+
+    @abc.abstractmethod
+    def activated(self, values: np.ndarray) -> np.ndarray:
+        """Returns a network's outputs for its values."""
+
+    @abc.abstractmethod
+    def loss(self, values: np.ndarray, y: np.ndarray) -> float:
+        """Returns the mean loss of values on encoded targets."""
+
+    @abc.abstractmethod
+    def _regularisation(self, sizes: Sizes) -> dict[str, float]: ...
+
+    @abc.abstractmethod
+    def _measures(self, targets: Any, answers: np.ndarray, y: np.ndarray) -> Measures: ...
+
+    def _decoded(self, targets: Any, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def hidden_units(self, sizes: Sizes) -> tuple[int, ...]:
+        is_deep = sizes.is_image_like or sizes.labelled_rows >= MANY_ROWS
+        return (sizes.usual_width,) * (2 if is_deep else 1)
+
+    def defaults(self, settings: Settings, sizes: Sizes) -> dict[str, Any]:
+        if sizes.is_image_like:
+            return {
+                "sparsity_target": 0.1,
+                "weight_decay": 2e-5,
+                "finetune_optimizer": self.image_optimizer,
+                "finetune_epochs": sizes.epochs(14_000, least=4, most=100),
+                "dropout": 0.1,
+                "input_dropout": 0.2 if sizes.encoder.width >= 256 else 0.1,
+            }
+        can_stop = sizes.validation_rows > 0 and settings.finetune_epochs is None
+        updates = (30_000 if sizes.labelled_rows >= MANY_ROWS else 6000) if can_stop else 1000
+        epochs = sizes.epochs(updates, least=10, most=200, labelled=True)
+        return {
+            "hidden_types": "noisy_relu",
+            "sparsity_target": 0.5,  # Without this push, many ReLU units fall silent for good.
+            "pretrain_epochs": sizes.epochs(1000, most=20),
+            "finetune_optimizer": "adam",
+            "finetune_epochs": epochs,
+            "patience": max(5, epochs // 4) if can_stop else 0,
+            **self._regularisation(sizes),
+        }
+
+    def notes(self, settings: Settings, is_pretrained: bool) -> list[str]:
+        if settings.finetune_epochs:
+            return []
+        return ["With `finetune_epochs=0` the output layer is untrained: answers are random."]
+
+    def schema(self, fitted: Fitted) -> dict[str, Any]:
+        return {"targets": fitted.targets.get_config()}
+
+    def measures(self, fitted: Fitted, sample: Sample) -> Measures:
+        if not (has_label := is_labelled(sample.y)).any():
+            return {}
+        answers = sample.outputs[self.answer][has_label]
+        return self._measures(fitted.targets, answers, sample.y[has_label])
+
+    def simple_outputs(
+        self, targets: Any, x: np.ndarray, y: np.ndarray, rows: Rows
+    ) -> dict[str, np.ndarray]:
+        """Fits a constant and a linear model to `x` and `y`, and returns their outputs on `rows`."""
+        kernel, bias = self.linear(targets, np.nan_to_num(x), y)
+        chunks = (np.nan_to_num(chunk).reshape(len(chunk), -1) for chunk in rows.chunks())
+        return {
+            "trivial": np.tile(self.as_matrix(targets, y).mean(axis=0), (len(rows), 1)),
+            "linear": self.activated(np.concatenate([chunk @ kernel + bias for chunk in chunks])),
+        }
+
+    def baselines(self, fitted: Fitted, x: np.ndarray, y: Any, test: Sample) -> dict[str, Measures]:
+        found = {}
+        for name, outputs in self.simple_outputs(fitted.targets, x, y, test.visible).items():
+            answers = {self.answer: self._decoded(fitted.targets, outputs)}
+            found[name] = self.measures(fitted, dataclasses.replace(test, outputs=answers))
+        return found
