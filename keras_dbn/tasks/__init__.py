@@ -14,6 +14,17 @@ STACK_TASKS: dict[str, StackTask] = {
 TASKS: dict[str, Task] = {**STACK_TASKS, Recommend.name: Recommend()}
 
 __all__ = [
-    *("STACK_TASKS", "TASKS", "Autoencode", "Classify", "Fitted", "Recommend", "Regress"),
-    *("Sample", "Sizes", "StackTask", "Supervised", "Task", "Unsupervised"),
+    "STACK_TASKS",
+    "TASKS",
+    "Autoencode",
+    "Classify",
+    "Fitted",
+    "Recommend",
+    "Regress",
+    "Sample",
+    "Sizes",
+    "StackTask",
+    "Supervised",
+    "Task",
+    "Unsupervised",
 ]

@@ -105,7 +105,7 @@ class Supervised(StackTask):
     def simple_outputs(
         self, targets: Any, x: np.ndarray, y: np.ndarray, rows: Rows
     ) -> dict[str, np.ndarray]:
-        """Fits a constant and a linear model to `x` and `y`, and returns their outputs on `rows`."""
+        """Fits a constant and a linear model to `x` and `y`, and gives their outputs on `rows`."""
         kernel, bias = self.linear(targets, np.nan_to_num(x), y)
         chunks = (np.nan_to_num(chunk).reshape(len(chunk), -1) for chunk in rows.chunks())
         return {

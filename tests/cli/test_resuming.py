@@ -21,6 +21,7 @@ from keras_dbn.pipeline import defaults, problem
 from keras_dbn.recommender import plans
 from keras_dbn.runs import folder, job
 from keras_dbn.runs.record import Identity
+from keras_dbn.tasks import Classify
 
 PIXELS = SHARED["pixels"].partition(" ")[2]
 
@@ -124,8 +125,8 @@ def checkpoints(run_dir):
 
 
 def test_a_run_keeps_its_choices_when_the_defaults_change(begun, resume, monkeypatch):
-    monkeypatch.setattr(defaults, "_widths", lambda *_: (5,))
-    monkeypatch.setattr(defaults, "_batch_size", lambda _: 7)
+    monkeypatch.setattr(Classify, "hidden_units", lambda *_: (5,))
+    monkeypatch.setattr(defaults, "batch_size", lambda settings, _: settings.batch_size or 7)
     monkeypatch.setattr(problem, "choose_encoder", None)
     result = resume()
     assert (result.status, "starts again" in result.out) == (0, False)

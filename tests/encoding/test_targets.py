@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from keras_dbn.columns import is_labelled
-from keras_dbn.encoding import Classes, Quantities, infer_task, targets_from_config
+from keras_dbn.encoding import Classes, Quantities, holds_classes, targets_from_config
 from keras_dbn.errors import InputError
 
 
@@ -32,7 +32,7 @@ def reloaded(targets):
     ],
 )
 def test_the_task_follows_the_stated_rule(y, task):
-    assert infer_task(y)[0] == task
+    assert holds_classes(y)[0] == (task == "classify")
 
 
 def test_gaps_of_every_type_are_unlabelled():
@@ -40,7 +40,7 @@ def test_gaps_of_every_type_are_unlabelled():
     assert_array_equal(is_labelled(["a", np.nan]), [1, 0])
     assert_array_equal(is_labelled([[1, 2], [np.nan, 2]]), [1, 0])
     with pytest.raises(InputError, match="No row has a target"):
-        infer_task([np.nan])
+        holds_classes([np.nan])
 
 
 @pytest.mark.parametrize(

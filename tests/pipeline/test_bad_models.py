@@ -7,7 +7,6 @@ import scipy.signal
 from numpy.testing import assert_allclose
 
 from keras_dbn import pipeline
-from keras_dbn.pipeline import baselines
 from keras_dbn.pipeline.linear_share import give_linear_share
 from keras_dbn.sklearn import DBNClassifier, DBNRegressor
 from keras_dbn_settings import Settings
@@ -23,11 +22,10 @@ UNTRAINED = {"pretrain_epochs": 0, "finetune_epochs": 1, "finetune_rate": 1e-9}
 def test_a_network_that_is_behind_the_linear_model_takes_it_in(y, hidden_units):
     problem = pipeline.prepare(X, y, Settings(hidden_units=hidden_units, patience=1, **UNTRAINED))
     outcome = pipeline.fit(problem)
-    visible = baselines.as_matrix(problem.visible)
-    expected = baselines.answers(problem.targets, visible, problem.y, problem.visible)["linear"]
-    outputs = outcome.fitted.outputs(X)
+    known = problem.examples(np.arange(len(X)))
+    expected = problem.task.simple_outputs(problem.targets, *known, problem.visible)["linear"]
     assert "It gives 100% of the answer" in outcome.notes[-1]
-    assert_allclose(outputs.get("value", outputs.get("probabilities")), expected, atol=1e-4)
+    assert_allclose(outcome.fitted.model(known[0]), expected, atol=1e-4)
 
 
 def test_a_network_that_is_ahead_is_left_alone():

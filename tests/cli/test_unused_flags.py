@@ -1,6 +1,7 @@
 import pytest
 
-from keras_dbn_cli import flags, tasks
+from keras_dbn.tasks import TASKS
+from keras_dbn_cli import flags, run_reading
 
 
 @pytest.mark.parametrize(
@@ -14,5 +15,5 @@ from keras_dbn_cli import flags, tasks
 def test_the_flags_that_a_task_does_not_use_are_named(task, unused):
     values = flags.train_flags()
     values(["keras-dbn", "--likelihood_steps=9", "--nospread_labels", "--dropout=0.5"])
-    (note,) = tasks.notes_on_unused(values, task)
+    (note,) = run_reading.notes_on_unused(values, TASKS[task])
     assert note.endswith(f"no use for them: {unused}.")
