@@ -138,6 +138,6 @@ def test_a_users_text_stays_text_on_the_page(page):
         per_class=per_class,
     )
     assert "<script" not in text
-    # The title, the heading, the note, the warning, the caption's key, the class's row and the flags.
+    # The title, heading, note, warning, caption's key, class's row and flags.
     assert html.unescape(text).count(markup) == 7
     assert ">猫<" in text
