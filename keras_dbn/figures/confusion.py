@@ -1,34 +1,32 @@
 """Which classes are taken for which."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from keras_dbn.figures.legends import Labels, class_labels, drawable
-from keras_dbn.figures.style import BLUE, INK, Plate, blank_figure
-from keras_dbn.runs.findings import Findings
+from keras_dbn.figures.style import BLUE, INK, Chart, blank_figure
 
 _MOST_NAMED_CLASSES = 20
 _MOST_MISTAKES = 12
 
 
-def draw(findings: Findings) -> Iterator[Plate]:
-    """Yields the confusion matrix and, if it is too large to label, the commonest mistakes."""
-    if findings.task != "classify" or findings.truth is None or findings.predicted is None:
-        return
-    answers = np.concatenate([class_labels(findings.truth), class_labels(findings.predicted)])
+def confusion_charts(truth: np.ndarray, predicted: np.ndarray) -> list[Chart]:
+    """Returns the confusion matrix and, if it is too large to label, the commonest mistakes.
+
+    Both arrays hold labels or one-hot rows.
+    """
+    answers = np.concatenate([class_labels(truth), class_labels(predicted)])
     codes, classes = pd.factorize(answers, sort=True, use_na_sentinel=False)
     counts = np.zeros((len(classes), len(classes)), np.int32)
-    np.add.at(counts, tuple(codes.reshape(2, -1)), 1)
-    yield _matrix(counts, classes)
+    np.add.at(counts, (codes[: len(truth)], codes[len(truth) :]), 1)
     if len(classes) > _MOST_NAMED_CLASSES and counts.trace() < counts.sum():
-        yield _mistakes(counts, classes)
+        return [_matrix(counts, classes), _mistakes(counts, classes)]
+    return [_matrix(counts, classes)]
 
 
-def _matrix(counts: np.ndarray, classes: np.ndarray) -> Plate:
+def _matrix(counts: np.ndarray, classes: np.ndarray) -> Chart:
     size = len(classes)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     side = min(5.5, 1.6 + 0.2 * size)
@@ -53,7 +51,7 @@ def _matrix(counts: np.ndarray, classes: np.ndarray) -> Plate:
         for axis, kind in ((axes.xaxis, "Predicted"), (axes.yaxis, "True")):
             axis.set_major_locator(MaxNLocator(integer=True))
             axis.set_label_text(f"{kind} class (position in sorted order)")
-    return Plate("confusion_matrix", "Confusion matrix", caption, figure)
+    return Chart("confusion_matrix", "Confusion matrix", caption, figure)
 
 
 def _annotate(
@@ -78,7 +76,7 @@ def _annotate(
         )
 
 
-def _mistakes(counts: np.ndarray, classes: np.ndarray) -> Plate:
+def _mistakes(counts: np.ndarray, classes: np.ndarray) -> Chart:
     pairs = np.argwhere((counts > 0) & ~np.eye(len(counts), dtype=bool))
     pairs = pairs[np.argsort(-counts[*pairs.T], kind="stable")[:_MOST_MISTAKES]]
     involved = np.unique(pairs)
@@ -93,4 +91,4 @@ def _mistakes(counts: np.ndarray, classes: np.ndarray) -> Plate:
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.set(xlabel="Test rows", ylabel="True → predicted")
     caption = f"The pairs of classes that are most often confused.{labels.key}"
-    return Plate("commonest_mistakes", "Commonest mistakes", caption, figure)
+    return Chart("commonest_mistakes", "Commonest mistakes", caption, figure)

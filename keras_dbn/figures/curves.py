@@ -1,14 +1,11 @@
 """Learning curves, with a panel for each stage and measure."""
 
-from collections.abc import Iterator
-
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from keras_dbn.figures.style import BLUE, VERMILION, Plate, panels
-from keras_dbn.runs.findings import Findings
+from keras_dbn.figures.style import BLUE, VERMILION, Chart, panels
 from keras_dbn.stage_titles import stage_title
 
 _AXIS_LABELS = {
@@ -19,45 +16,40 @@ _AXIS_LABELS = {
     "mean_absolute_error": "Like error\n(mean absolute)",
     "swap_rate": "Swaps accepted (share)",
 }
-_SERIES = (("", "Training", BLUE, "o-"), ("val_", "Validation", VERMILION, "s--"))
+_LINES_BY_PREFIX: dict[str, dict] = {
+    "": {"label": "Training", "color": BLUE, "marker": "o"},
+    "val_": {"label": "Validation", "color": VERMILION, "marker": "s", "linestyle": "--"},
+}
 _MOST_MARKERS = 20
 
 
-def draw(findings: Findings) -> Iterator[Plate]:
-    """Yields the curves of the RBMs and those of fine-tuning, where there are any."""
-    history = findings.history
-    if history.empty:
-        return
-    is_rbm = history["stage"].str.startswith("layer_") | (findings.task == "recommend")
-    if is_rbm.any():
-        yield Plate(
-            "rbm_curves",
-            "Training the RBMs",
-            "Each RBM by epoch. Reconstruction error is measured on an RBM's own inputs, so it "
-            "does not compare between them, and a lower error need not mean a better model.",
-            _figure(history[is_rbm], _AXIS_LABELS),
-        )
-    if not is_rbm.all():
-        caption = (
-            "The whole network by epoch. Training figures are averaged over the epoch, with any "
-            "dropout, noise or margin switched on."
-        )
-        if history["stage"].str.endswith("_all_rows").any():
-            caption += (
-                " The final network was trained again on the training and validation rows "
-                "together, for as long as validation showed to be best."
-            )
-        figure = _figure(history[~is_rbm], _AXIS_LABELS | {"loss": _loss_label(findings)})
-        yield Plate("finetuning_curves", "Fine-tuning", caption, figure)
+def rbm_curves(history: pd.DataFrame) -> Chart:
+    """Returns the RBMs' curves, from rows of `stage`, `epoch` and that epoch's measures."""
+    caption = (
+        "Each RBM by epoch. Reconstruction error is measured on an RBM's own inputs, so it does "
+        "not compare between them, and a lower error need not mean a better model."
+    )
+    return Chart("rbm_curves", "Training the RBMs", caption, _figure(history, _AXIS_LABELS))
 
 
-def _loss_label(findings: Findings) -> str:
-    each = {"autoencode": "input", "regress": "standardised target"}.get(findings.task, "output")
-    return {
+def finetuning_curves(history: pd.DataFrame, loss: str | None, each: str) -> Chart:
+    """Returns a network's curves. `loss` is Keras's name for it, and a mean over `each`."""
+    caption = (
+        "The whole network by epoch. Training figures are averaged over the epoch, with any "
+        "dropout, noise or margin switched on."
+    )
+    if history["stage"].str.endswith("_all_rows").any():
+        caption += (
+            " The final network was trained again on the training and validation rows together, "
+            "for as long as validation showed to be best."
+        )
+    loss_label = {
         "sparse_categorical_crossentropy": "Cross-entropy (nats per row)",
         "binary_crossentropy": f"Cross-entropy\n(nats per {each})",
         "mean_squared_error": f"Squared error\n(per {each})",
-    }.get(str(findings.loss), "Loss")
+    }.get(str(loss), "Loss")
+    figure = _figure(history, _AXIS_LABELS | {"loss": loss_label})
+    return Chart("finetuning_curves", "Fine-tuning", caption, figure)
 
 
 def _figure(history: pd.DataFrame, axis_labels: dict[str, str]) -> Figure:
@@ -77,22 +69,17 @@ def _figure(history: pd.DataFrame, axis_labels: dict[str, str]) -> Figure:
     for axes, (stage, measure) in zip(grid, shown, strict=True):
         _plot(axes, stages[stage], measure)
         axes.set_title(stage_title(stage))
-        axes.set_ylabel(axis_labels.get(measure, _in_words(measure)))
+        axes.set_ylabel(axis_labels.get(measure, measure.replace("_", " ").capitalize()))
     lines = {line.get_label(): line for axes in grid for line in axes.lines}
     figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=2)
     return figure
 
 
 def _plot(axes: Axes, rows: pd.DataFrame, measure: str) -> None:
-    for prefix, label, colour, pattern in _SERIES:
+    for prefix, line in _LINES_BY_PREFIX.items():
         if prefix + measure in rows:
             values = rows[prefix + measure].dropna()
-            size = 2.8 if len(values) <= _MOST_MARKERS else 0
-            axes.plot(values, pattern, color=colour, label=label, markersize=size)
+            axes.plot(values, markersize=2.8 if len(values) <= _MOST_MARKERS else 0, **line)
     axes.set_xlabel("Epoch")
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     axes.locator_params(axis="y", nbins=5, steps=[1, 2, 5, 10])
-
-
-def _in_words(name: str) -> str:
-    return name.replace("_", " ").capitalize()

@@ -1,11 +1,9 @@
 """A two-dimensional map of the top layer's features."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from sklearn.utils.extmath import randomized_svd
+from sklearn.decomposition import PCA
 from threadpoolctl import threadpool_limits
 
 from keras_dbn.figures.legends import class_labels, drawable
@@ -14,39 +12,40 @@ from keras_dbn.figures.style import (
     GREY,
     MOST_POINTS,
     PALETTE,
-    Plate,
+    Chart,
     blank_figure,
     dot_style,
 )
-from keras_dbn.runs.findings import Findings
 
 # Shapes as well as colours, so that classes stay apart in greyscale.
 _MARKERS = "os^DvPX<>p"
 
 
-def draw(findings: Findings) -> Iterator[Plate]:
-    """Yields the test rows on their features' principal components, coloured by any truth."""
-    if findings.features is None or len(findings.features) < 2:
-        return
-    shown = np.random.default_rng(0).permutation(len(findings.features))[:MOST_POINTS]
+def feature_chart(
+    features: np.ndarray,
+    *,
+    classes: np.ndarray | None = None,
+    values: np.ndarray | None = None,
+    name: str = "value",
+) -> Chart:
+    """Returns two rows or more on their features' principal components.
+
+    They are coloured by `classes` (labels or one-hot rows), or by the `values` of `name`.
+    """
+    shown = np.random.default_rng(0).permutation(len(features))[:MOST_POINTS]
     figure = blank_figure(4.8, 4.2)
     axes = figure.add_subplot()
-    points, placing = _place(axes, np.asarray(findings.features)[shown], shown)
+    points, placing = _place(axes, np.asarray(features)[shown], shown)
     caption = f"{len(shown):,} test rows, placed by {placing}."
-    if findings.truth is None or findings.task == "recommend":
-        axes.scatter(*points.T, color=BLUE, **dot_style(len(points)))
+    if classes is not None:
+        codes, distinct = pd.factorize(class_labels(classes), sort=True)
+        caption += _colour_by_class(axes, points, codes[shown], distinct)
+    elif values is not None:
+        caption += _colour_by_value(axes, points, np.asarray(values, float)[shown], name)
     else:
-        answers = class_labels(findings.truth) if findings.task == "classify" else findings.truth
-        truth = pd.DataFrame(answers).iloc[:, 0].infer_objects()
-        many_numbers = truth.dtype.kind == "f" and truth.nunique() > len(PALETTE)
-        if findings.task == "regress" or (findings.task != "classify" and many_numbers):
-            name = "value" if findings.target_names is None else findings.target_names[0]
-            caption += _colour_by_value(axes, points, truth.to_numpy(float)[shown], name)
-        else:
-            codes, classes = pd.factorize(truth.to_numpy(), sort=True)
-            caption += _colour_by_class(axes, points, codes[shown], classes)
+        axes.scatter(*points.T, color=BLUE, **dot_style(len(points)))
     axes.locator_params(nbins=5)
-    yield Plate("feature_map", "Map of the features", caption, figure)
+    return Chart("feature_map", "Map of the features", caption, figure)
 
 
 def _place(axes: Axes, features: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, str]:
@@ -58,21 +57,20 @@ def _place(axes: Axes, features: np.ndarray, rows: np.ndarray) -> tuple[np.ndarr
     if features.shape[1] == 2:
         axes.set(xlabel="Top feature 1 (activation)", ylabel="Top feature 2 (activation)")
         return features, "the top layer's two features"
-    centred = features - features.mean(axis=0, dtype=np.float64)
-    with threadpool_limits(1):  # Or NumPy's threads and SciPy's spin while the others work.
-        left, spreads, _ = randomized_svd(centred, 2, n_iter=4, random_state=0)
-    shares = spreads**2 / (np.vdot(centred, centred) or 1.0)
+    pca = PCA(2, svd_solver="randomized", iterated_power=4, random_state=0)
+    # One thread, or NumPy's and SciPy's spin while the others work. Equal rows give 0 / 0.
+    with threadpool_limits(1), np.errstate(invalid="ignore"):
+        points = pca.fit_transform(features.astype(float))
+    shares = np.nan_to_num(pca.explained_variance_ratio_)
     axes.set_xlabel(f"Principal component 1 ({shares[0]:.0%} of variance)")
     axes.set_ylabel(f"Principal component 2 ({shares[1]:.0%} of variance)")
     placing = f"the first two principal components of the top layer's {features.shape[1]} features"
-    return left * spreads, placing
+    return points, placing
 
 
 def _colour_by_value(axes: Axes, points: np.ndarray, values: np.ndarray, name: str) -> str:
     labels = drawable([name])
-    dots = axes.scatter(
-        points[:, 0], points[:, 1], c=values, cmap="viridis", **dot_style(len(points))
-    )
+    dots = axes.scatter(points[:, 0], points[:, 1], c=values, **dot_style(len(points)))
     bar = axes.figure.colorbar(dots, cax=axes.inset_axes((1.04, 0, 0.035, 1)))
     bar.set_label(f"True {labels.texts[0]}", fontfamily=labels.fonts)
     return labels.key

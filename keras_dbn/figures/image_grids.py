@@ -1,35 +1,34 @@
 """Filters, reconstructions and samples, with every pixel kept sharp."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from matplotlib.figure import Figure
 
-from keras_dbn.figures.style import DOTS_PER_INCH, Plate, blank_figure
+from keras_dbn.figures.style import DOTS_PER_INCH, Chart, blank_figure
 from keras_dbn.pictures import side_by_side, tile
-from keras_dbn.runs.findings import Findings
 
 _GRID_PIXELS = 900
 
 
-def draw(findings: Findings) -> Iterator[Plate]:
-    """Yields a grid for each kind of image: of 100 at most, and fewer if they are large."""
-    if findings.filters is not None:
-        yield Plate(
-            "filters",
-            "Filters",
-            "The weights of the first layer's strongest hidden units, each on its own scale. "
-            "Mid-grey is zero, lighter is positive and darker is negative.",
-            _figure(tile(_fitted(findings.filters))),
-        )
-    if findings.inputs is not None and findings.reconstructions is not None:
-        pairs = _fitted(findings.inputs, share=2), _fitted(findings.reconstructions, share=2)
-        maker = "the autoencoder" if findings.task == "autoencode" else "the stack of RBMs"
-        caption = f"In each pair, an image is on the left, and on the right as {maker} rebuilds it."
-        yield Plate("reconstructions", "Reconstructions", caption, _figure(side_by_side(*pairs)))
-    if findings.samples is not None:
-        caption = "Images drawn from the model, as the means of the last step."
-        yield Plate("samples", "Samples", caption, _figure(tile(_fitted(findings.samples))))
+def filter_chart(images: np.ndarray) -> Chart:
+    """Returns a grid of images in [0, 1]: of 100 at most, and fewer if they are large."""
+    caption = (
+        "The weights of the first layer's strongest hidden units, each on its own scale. "
+        "Mid-grey is zero, lighter is positive and darker is negative."
+    )
+    return Chart("filters", "Filters", caption, _figure(tile(_fitted(images))))
+
+
+def reconstruction_chart(inputs: np.ndarray, rebuilt: np.ndarray, maker: str) -> Chart:
+    """Returns a grid of pairs of images. `maker` is a phrase such as "the autoencoder"."""
+    grid = side_by_side(_fitted(inputs, share=2), _fitted(rebuilt, share=2))
+    caption = f"In each pair, an image is on the left, and on the right as {maker} rebuilds it."
+    return Chart("reconstructions", "Reconstructions", caption, _figure(grid))
+
+
+def sample_chart(images: np.ndarray) -> Chart:
+    """Returns a grid like `filter_chart`'s."""
+    caption = "Images drawn from the model, as the means of the last step."
+    return Chart("samples", "Samples", caption, _figure(tile(_fitted(images))))
 
 
 def _fitted(images: np.ndarray, share: int = 1) -> np.ndarray:

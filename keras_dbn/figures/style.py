@@ -1,26 +1,30 @@
-"""The look that all figures share."""
+"""The look that all figures share, and writing them in it."""
 
 import dataclasses
 import math
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from keras_dbn.files import written_whole
+
 # Okabe and Ito's colours, then three of Paul Tol's: both sets suit colour-blind readers.
 BLUE, VERMILION = "#0072B2", "#D55E00"
-PALETTE = (
-    *(BLUE, VERMILION, "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000"),
-    *("#882255", "#999933", "#332288"),
-)
+_OKABE_ITO = (BLUE, VERMILION, "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#000000")
+PALETTE = (*_OKABE_ITO, "#882255", "#999933", "#332288")
 INK, GREY = "#222222", "#BBBBBB"
+DASHED: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": "--"}
 FONT = "DejaVu Sans"
 DOTS_PER_INCH = 200
 MOST_POINTS = 10_000
 _LEGEND_HEIGHT = 0.3
 
-STYLE: dict[str, Any] = {
+_STYLE: dict[str, Any] = {
     "axes.formatter.limits": (-4, 7),
     "axes.formatter.useoffset": False,
     "axes.linewidth": 0.6,
@@ -44,13 +48,28 @@ STYLE: dict[str, Any] = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Plate:
+class Chart:
     """A figure, with its file's stem and the words that go with it on a page."""
 
     name: str
     title: str
     caption: str
     figure: Figure
+
+
+def write_charts(charts: Iterable[Chart], directory: str | Path) -> dict[Path, Chart]:
+    """Writes each chart as a PNG file, and returns them by path, in order.
+
+    A figure takes its style when it is made, so give a generator that makes each in turn.
+    """
+    Path(directory).mkdir(parents=True, exist_ok=True)
+    with matplotlib.style.context(["default", _STYLE]):
+        by_path = {Path(directory, f"{chart.name}.png"): chart for chart in charts}
+        for path, chart in by_path.items():
+            with written_whole(path) as scratch:
+                # The picture grows to hold its labels, however long they are.
+                chart.figure.savefig(scratch, bbox_inches="tight", pad_inches=0.04)
+    return by_path
 
 
 def blank_figure(width: float, height: float) -> Figure:
