@@ -110,4 +110,6 @@ def normalised(values: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
     """Returns the values in a Unicode normal form. Arrow's own function does not compose."""
     if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
         return values
+    if form == "NFKC":  # It would turn 10² into 102.
+        values = pc.replace_substring_regex(values, r"(\d)([²³¹⁰-⁹])", r"\1^\2")
     return pa.array([unicodedata.normalize(form, text) for text in values.to_pylist()])

@@ -12,7 +12,7 @@ class Column:
         kind: "number", "text", "date", or "unused" for an id or a column that is left out.
         decimal: The decimal mark of a number that could have either.
         unit: What bare numbers count, such as "kg" or "%"; "" if training had bare numbers.
-        is_fraction: Whether all numbers were within [0, 1].
+        largest: The largest magnitude, which tells fractions from percentages.
         full_percent: The value of a workbook's cell that shows 100%.
         day_first: Whether 01/02/2024 is in February.
         first_year: The earliest of the hundred years that two digits stand for.
@@ -24,7 +24,7 @@ class Column:
     kind: str
     decimal: str | None = None
     unit: str | None = None
-    is_fraction: bool | None = None
+    largest: float | None = None
     full_percent: int = 100
     day_first: bool | None = None
     first_year: int | None = None

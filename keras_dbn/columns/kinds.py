@@ -181,22 +181,19 @@ def _numbers(
     name, unit = series.name, found.unit
     if np.isinf(numbers).any():
         raise refusal(series, np.isinf(numbers), "is infinite. Give a number, or leave it empty.")
-    is_fraction = not ((numbers < 0) | (numbers > 1)).any()
+    largest, trained = float(np.fmax.reduce(np.abs(numbers), initial=0)), column.largest or 0
     if unit and column.unit and unit != column.unit:
         raise InputError(
             f"Column {name!r} holds durations, but training's unit was {column.unit!r}."
         )
-    if (
-        column.unit == "%"
-        and not (unit or column.is_fraction)
-        and is_fraction
-        and np.nansum(numbers)
-    ):
+    # A few rows may all be small by chance.
+    fractions = max(1, trained / 30) if len(numbers) >= _FEW_LEVELS else 1
+    if column.unit == "%" and not unit and 0 < largest <= fractions < trained:
         raise InputError(
-            f"Column {name!r} was in '%' in training, but here it lies wholly within [0, 1], as "
-            "fractions do. Multiply fractions by 100, or write small percentages with '%'."
+            f"Column {name!r} was in '%' in training, but here none of it is above {largest:g}, as "
+            "with fractions. Multiply fractions by 100, or write small percentages with '%'."
         )
-    if unit == "%" and column.unit == "" and column.is_fraction:
+    if unit == "%" and column.unit == "" and (trained <= 1 or largest > 10 * trained):
         numbers = numbers / 100
     elif unit and not column.unit:
         notes.append(f"Read {name!r} as numbers, without their unit {unit!r}.")
@@ -205,7 +202,7 @@ def _numbers(
             f"Read {name!r} as numbers, not dates. If the rows are in order of time, give "
             "`split='ordered'`."
         )
-    decided = dataclasses.replace(column, decimal=mark, unit=unit, is_fraction=is_fraction)
+    decided = dataclasses.replace(column, decimal=mark, unit=unit, largest=largest)
     return narrowed(numbers), decided
 
 

@@ -14,7 +14,7 @@ from keras_dbn.columns.column import Column
 EXACT_BELOW = 2**53
 _OTHER_MARK = {".": ",", ",": "."}
 _UNIT = (
-    r"^(?:[-+(]?(?P<before>[$€£¥₹]) ?[-+]?[\d.,].*|.*\d ?(?P<sign>[$€£¥₹%‰])"
+    r"^(?:[-+(]?(?P<before>[$€£¥₹]) *[-+(]?[-\d.,].*|.*\d ?(?P<sign>[$€£¥₹%‰])\)?"
     r"|[-+]?[\d.,]+ (?P<word>\pL[\pL\d_/]{0,7}|°[CF]?))$"
 )
 _SPACERS = "[ '\N{RIGHT SINGLE QUOTATION MARK}]"
@@ -48,8 +48,11 @@ class Numerals:
         self.gaps = matches(values, GAP)
         self.unit = self._unit(values, known.unit if known else None)
         if unit := re.escape(self.unit):
-            around = rf"^([-+(]?){unit} ?|(\d) ?{unit}$"
-            values = pc.replace_substring_regex(values, around, r"\1\2")
+            values = pc.replace_substring_regex(
+                values, rf"^{unit} *-$", "0"
+            )  # An accountant's nil.
+            around = rf"^([-+(]?){unit} *|(\d) ?{unit}(\)?)$"
+            values = pc.replace_substring_regex(values, around, r"\1\2\3")
         if known:  # Spreadsheets and data frames write a column of 0 and 1 either way.
             for digit, word in enumerate(["false", "true"]):
                 values = pc.if_else(pc.equal(pc.ascii_lower(values), word), str(digit), values)

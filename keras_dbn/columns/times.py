@@ -33,7 +33,7 @@ _CLOCK = (
     r"(?i)^(?P<hour>\d+):(?P<minute>\d\d):?(?P<second>[\d.]*) ?(?P<half>[ap]?)m? ?"
     r"(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d*))?"
 )
-_DURATION = r"(?:-?\d+ days?,? \+?)?\d+:[0-5]\d:[0-5]\d(?:\.\d+)?"
+_DURATION = r"(?:-?\d+ days?,? \+?)?\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
 # Two-digit years are put so that their middle is in the hundred years from here.
 _EARLIEST_MIDDLE = 1945
 
@@ -57,8 +57,8 @@ def read_dates(cells: Cells, column: Column, day_first: bool | None) -> tuple[np
             remedy = "Give `day_first=True` or `day_first=False`, or write it as 2024-01-31."
             unclear = is_open & (month != day) & (is_dotted == 0)
             cells.refuse(unclear[day_of], f"may have the day or the month first. {remedy}")
-            day_first = True
-        month, day = np.where(is_open & day_first, [day, month], [month, day])
+            day_first = True if is_dotted.any() else None
+        month, day = np.where(is_open & bool(day_first), [day, month], [month, day])
         column = dataclasses.replace(column, day_first=day_first)
         order = "day first" if day_first else "month first"
         problem = f"is not a date, read {order}. Write all in one order, or give `day_first`."
@@ -66,8 +66,10 @@ def read_dates(cells: Cells, column: Column, day_first: bool | None) -> tuple[np
         first_year = column.first_year or _first_year(year[is_short])
         year = np.where(is_short, first_year + (year - first_year) % 100, year)
     elif present.any():
-        known = year[day_of][present]
-        first_year = column.first_year or int(known.min() + known.max()) // 2 - 50
+        # The median, because the year 9999 may stand for "no end".
+        first_year = (
+            column.first_year or int(np.quantile(year[day_of][present], 0.5, method="lower")) - 50
+        )
     if present.any():
         column = dataclasses.replace(column, first_year=first_year)
 
@@ -131,6 +133,7 @@ def read_durations(series: pd.Series, unit: str | None) -> np.ndarray | None:
         gaps = matches(cells.distinct, GAP)
         if gaps.all() or not matches(cells.distinct, form).all():
             return None
-        distinct = pd.to_timedelta(pc.if_else(gaps, None, cells.distinct).to_pandas())
+        whole = pc.replace_substring_regex(cells.distinct, r"^([^:]*:\d\d)$", r"\1:00")
+        distinct = pd.to_timedelta(pc.if_else(gaps, None, whole).to_pandas())
         series = distinct.take(cells.codes)
     return series.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)

@@ -78,7 +78,7 @@ class Record:
         except InputError:
             raise
         except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{path} is damaged. Choose another --run_dir.") from error
+            raise InputError(f"{path} is damaged. Choose another `run_dir`.") from error
 
     def write(self, folder: Path) -> None:
         stored = {"format": self.format, **dataclasses.asdict(self.identity)}

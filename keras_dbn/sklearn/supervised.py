@@ -56,7 +56,7 @@ class DBNClassifier(ClassifierMixin, _Supervised):
         if y is not None:
             if np.asarray(y).shape[1:] == (1,):
                 column_or_1d(y, warn=True)
-            check_classification_targets(_known(y))
+            check_classification_targets(_known(with_gaps(y, self._task)))
         self._fit_targets(X, y)
         # The gaps that made the labels floats or objects are no part of the classes.
         self.fitted_.targets = Classes.fit(_known(with_gaps(y, self._task)))

@@ -13,7 +13,7 @@ _TASKS = (Unsupervised.name, Autoencode.name)
 
 @with_arguments(
     without=["labeled_rows", *ONLY_FOR_CLASSIFIERS],
-    task=("unsupervised", '"autoencode" also fine-tunes the stack to rebuild its inputs.'),
+    task=(Unsupervised.name, '"autoencode" also fine-tunes the stack to rebuild its inputs.'),
 )
 class DBNTransformer(DBNEstimator):
     """Pretrains a stack of RBMs, and gives its features.

@@ -2,11 +2,11 @@
 
 from keras_dbn.tasks.autoencode import Autoencode
 from keras_dbn.tasks.classify import Classify
-from keras_dbn.tasks.recommend import Recommend
+from keras_dbn.tasks.recommending import Recommend
 from keras_dbn.tasks.regress import Regress
-from keras_dbn.tasks.supervised import Supervised
 from keras_dbn.tasks.task import Fitted, Sample, Sizes, StackTask, Task
 from keras_dbn.tasks.unsupervised import Unsupervised
+from keras_dbn.tasks.with_targets import Supervised
 
 STACK_TASKS: dict[str, StackTask] = {
     task.name: task for task in (Classify(), Regress(), Autoencode(), Unsupervised())

@@ -10,8 +10,8 @@ import tensorflow as tf
 from keras_dbn import figures
 from keras_dbn.errors import InputError
 from keras_dbn.models import DBN
-from keras_dbn.tasks.rebuilding import Rebuilding
 from keras_dbn.tasks.task import Fitted, Sizes, layers_up_to, reconstructions
+from keras_dbn.tasks.without_targets import Rebuilding
 from keras_dbn_settings import (
     ONLY_FOR_CLASSIFIERS,
     Anomalies,

@@ -19,8 +19,8 @@ from keras_dbn.export import model_outputs
 from keras_dbn.models import DBN
 from keras_dbn.serving import Tensors
 from keras_dbn.tasks.linear import logistic_regression
-from keras_dbn.tasks.supervised import MANY_ROWS, Supervised
 from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes
+from keras_dbn.tasks.with_targets import MANY_ROWS, Supervised
 from keras_dbn_settings import Anomalies, Finetuning, Recommending, names_in
 
 MOST_CLASSES = 10_000

@@ -16,8 +16,8 @@ from keras_dbn.export import model_outputs
 from keras_dbn.models import DBN
 from keras_dbn.serving import Tensors
 from keras_dbn.tasks.linear import ridge
-from keras_dbn.tasks.supervised import Supervised
 from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes
+from keras_dbn.tasks.with_targets import Supervised
 from keras_dbn_settings import ONLY_FOR_CLASSIFIERS, Anomalies, Finetuning, Recommending, names_in
 
 

@@ -18,8 +18,8 @@ from keras_dbn.evaluation.likelihood import log_likelihoods, why_no_likelihood
 from keras_dbn.layers import generation
 from keras_dbn.serving import Signature, Tensors
 from keras_dbn.tasks.alarm import row_errors
-from keras_dbn.tasks.rebuilding import Rebuilding
 from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes, reconstructions
+from keras_dbn.tasks.without_targets import Rebuilding
 from keras_dbn.training import Rows
 from keras_dbn_settings import Finetuning, Recommending, Settings, names_in
 

@@ -1,3 +1,5 @@
+import datetime
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -34,6 +36,10 @@ def write(path, text):
         (["15%", "80%"], ["0.5%"], [0.5]),
         (["0.2%", "0.9%"], [0.5], [0.5]),
         ([0.15, 0.8], ["50%"], [0.5]),
+        ([-0.05, 0.07], ["-5%", "7%"], [-0.05, 0.07]),
+        ([0.4, 1.5], ["120%"], [1.2]),
+        ([2.5, 4.0], ["3%"], [3]),
+        ([datetime.time(8, 30)], ["12:15"], [44_100]),
         ([0, 1], [True, False], [1, 0]),
         (pd.to_timedelta([1, 2], "h"), ["0 days 00:30:00", "1:00:00"], [1800, 3600]),
         (["5 min", "7 min"], pd.to_timedelta([90], "s"), [1.5]),
@@ -48,7 +54,9 @@ def test_training_decides_what_later_numbers_mean(training, cells, expected):
     [
         (["1.5 kg", "2 kg"], ["1500 g"], "'value'.*'g'.*'kg'"),
         (["$5", "$7"], ["€5"], r"'value'.*'€'.*'\$'"),
-        (["15%", "80%"], [0.15, 0.8], r"'value' was in '%'.*\[0, 1\]"),
+        (["15%", "80%"], [0.15, 0.8], "'value' was in '%'"),
+        (["-15%", "180%"], [-0.15, 1.8] * 6, "'value' was in '%'"),
+        (["1/1/2020", "1/1/2021"], ["7/1/2022"], "`day_first"),
     ],
 )
 def test_another_unit_is_refused(training, cells, message):
@@ -72,6 +80,7 @@ def test_a_column_of_dates_stays_in_one_part(cells, years):
 
 def test_training_decides_the_century_and_the_order_of_later_dates():
     assert later(["25/3/31", "14/7/62"], ["1/2/35"])[0] == pd.Timestamp("1935-02-01")
+    assert later(["3/25/2020", "12/31/9999"], ["3/25/24"])[0].year == 2024
 
 
 def test_a_time_means_its_local_clock_across_a_change_of_the_clocks():
@@ -144,8 +153,30 @@ def test_a_formula_that_was_never_computed_is_refused(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "rows"),
-    [("a,b\n1,2\n,\n3,4\n,\n", 4), ("a,b\n1,2\n\n3,4\n\n", 2), ('a\n1\n\n3\n""\n', 4)],
+    [
+        ("a,b,c\nx,1,2\nTotal,3,4\n", 2),
+        ("a,b,c\nx,1,2\n,,\ny,,\n", 3),
+        ("a,b,c\n1,2,3\n4,5,6\nTotal,7,9\n", 2),
+        ("a,b\n1,2\n,\n3,4\n,\n", 4),
+        ("a,b\n1,2\n\n3,4\n\n", 2),
+        ('a\n1\n\n3\n""\n', 4),
+    ],
 )
 def test_for_predicting_a_row_of_empty_cells_is_a_row(tmp_path, text, rows):
     options = ReadOptions(keep_empty_rows=True)
     assert len(load(write(tmp_path / "t.csv", text), options=options).x) == rows
+
+
+def test_a_parquet_files_periods_are_dates_and_its_digits_codes(tmp_path):
+    frame = pd.DataFrame(
+        {"month": pd.period_range("2024-01", periods=2, freq="M"), "code": ["1", ""]}
+    )
+    frame.to_parquet(tmp_path / "t.parquet")
+    kinds = [column.kind for column in load(tmp_path / "t.parquet").columns.values()]
+    assert kinds == ["date", "text"]
+
+
+def test_for_predicting_a_first_row_of_mostly_gaps_is_no_title(tmp_path):
+    like, options = {"a": "text", "b": "number", "c": "number"}, ReadOptions(keep_empty_rows=True)
+    path = write(tmp_path / "t.csv", "y,,\nx,1,2\ny,1,2\ny,2,2\n")
+    assert len(load(path, like=like, options=options).x) == 4

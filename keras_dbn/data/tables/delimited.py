@@ -69,10 +69,7 @@ def _as_utf8(path: Path, given: str | None) -> tuple[bytes, list[str]]:
             check_expansion(path, len(content), UNPACKED_MB)
         else:
             content = path.read_bytes()
-    whole = len(content) + 1
-    found = (
-        given or chardet.detect(content, max_bytes=whole, include_encodings=_ENCODINGS)["encoding"]
-    )
+    found = given or _encoding(content)
     if found is None:
         raise InputError(
             f"{path} must be text, Excel, Parquet, .npy, .npz or .mat, but it is binary. "
@@ -90,6 +87,15 @@ def _as_utf8(path: Path, given: str | None) -> tuple[bytes, list[str]]:
     return content, [] if is_sure else [f"Read {path.name} as {found}; `encoding` overrides this."]
 
 
+def _encoding(content: bytes) -> str | None:
+    guesses = chardet.detect_all(
+        content, ignore_threshold=True, max_bytes=len(content) + 1, include_encodings=_ENCODINGS
+    )
+    # A table has few words to go by, and a pound sign is a Polish letter in another code page.
+    best = max(guesses, key=lambda g: g["confidence"] + 0.004 * (g["encoding"] == "Windows-1252"))
+    return best["encoding"]
+
+
 def _head(content: bytes) -> list[bytes]:
     return list(itertools.islice((line for line in io.BytesIO(content) if line.strip()), 100))
 
@@ -100,7 +106,10 @@ def _delimiter(head: list[str]) -> str:
         return "::"
     # Whole lines, but few of a wide table's: the detector's time grows with the text.
     count = max(4, 50_000 // max(map(len, lines), default=1))
-    dialect = clevercsv.Detector().detect("".join(lines[:count]), delimiters=list(",;\t|"))
+    # A list in every row's cell must not outvote the mark that the header has too.
+    counts = {mark: {line.count(mark) for line in lines} for mark in ",;\t|"}
+    even = [mark for mark, found in counts.items() if len(found) == 1 and 0 not in found]
+    dialect = clevercsv.Detector().detect("".join(lines[:count]), delimiters=even or list(counts))
     return (dialect and dialect.delimiter) or _UNUSED
 
 

@@ -53,7 +53,9 @@ def read_grid(
         row[:length] for row, length in zip(texts(cells.iloc[head]), lengths[head], strict=True)
     ]
     start, has_header = find_start(rows, cells.index[head], known)
-    if options.skip_rows is not None:
+    # Without a header, a row of mostly gaps looks like a title.
+    is_data = options.keep_empty_rows and not has_header and len(rows[0]) == len(rows[start])
+    if options.skip_rows is not None or is_data:
         start, has_header = 0, has_header and start == 0
     filled, first_line, width = filled[start:], cells.index[filled[start]], lengths[filled[start]]
     if start:
@@ -68,7 +70,7 @@ def read_grid(
         differ = complete and {*map(loose_name, known)}.isdisjoint(map(loose_name, rows[start]))
         if not (has_header := first_row_is_header(top, differ)):
             notes.append(f"{path.name} has no header row; `header` overrides this.")
-    if footer := count_footer(cells.iloc[:, :width], lengths, filled):
+    if footer := count_footer(cells.iloc[:, :width], lengths, filled, options.keep_empty_rows):
         line = cells.index[filled[-footer]]
         notes.append(f"Left out the totals or notes from line {line} of {path.name} on.")
         filled = filled[:-footer]
@@ -101,8 +103,11 @@ def read_grid(
 def _are_blank(cells: pd.DataFrame) -> np.ndarray:
     """Returns which rows hold nothing, or only the dashes of a ruled line."""
     is_blank = np.ones(len(cells), bool)
+    has_signs = (cells.iloc[:100, :2] == "+").any(axis=None)  # Then a dash is a value.
     for _, column in cells.items():
-        is_blank[is_blank] = column[is_blank].astype("str").str.strip(PADDING + "-") == ""
+        is_blank[is_blank] = (
+            column[is_blank].astype("str").str.strip(PADDING + "-" * (not has_signs)) == ""
+        )
         if not is_blank.any():
             break
     return is_blank

@@ -18,6 +18,7 @@ _VALUE = re.compile(
     r"|[-+]?(?i:inf|infinity)|=[A-Z]+\(.*"
 )
 _TOTAL = re.compile(r"(grand )?(totals?|totale|sum|summe|gesamt):?", re.IGNORECASE)
+_NOTE = re.compile(r"(sources?|notes?|quelle) ?:.+", re.IGNORECASE)
 _GAP = re.compile(GAP)
 
 
@@ -89,21 +90,33 @@ def first_row_is_header(top: pd.DataFrame, names_differ: bool) -> bool:
 
 
 def _counts_up(cells: Sequence[str]) -> bool:
-    """Returns whether these are years in a row, or the 0, 1, 2 that pandas gives as names."""
-    if len(cells) < 3 or not re.fullmatch(r"0|(19|20)\d\d", cells[0]):
-        return False
-    return list(cells) == [str(int(cells[0]) + step) for step in range(len(cells))]
+    """Returns whether these are evenly spaced years, or the 0, 1, 2 that pandas gives as names."""
+    if len(cells) > 1 and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells):
+        steps = np.diff(list(map(int, cells)))
+        return bool(steps.min() == steps.max() > 0)
+    return len(cells) > 2 and list(cells) == list(map(str, range(len(cells))))
 
 
-def count_footer(cells: pd.DataFrame, lengths: np.ndarray, rows: np.ndarray) -> int:
-    """Returns how many of the last of these rows are totals or footnotes."""
+def count_footer(
+    cells: pd.DataFrame, lengths: np.ndarray, rows: np.ndarray, is_strict: bool
+) -> int:
+    """Returns how many of the last of these rows are totals or footnotes.
+
+    If `is_strict`, a row that could be one of data is taken for one.
+    """
     count, tail = 0, rows[:0:-1][:10]
     for number, (row, written) in enumerate(zip(tail, texts(cells.iloc[tail]), strict=True), 1):
         filled = [text for text in written if text] or [""]
         words, values = _words_and_values(filled)
         column = cells[written.index(filled[0])]
-        if len(filled) == 1 and len(written) > 2 and not _VALUE.fullmatch(filled[0]):
-            if lengths[row] == 1 or row - rows[-number - 1] > 1:
+        above = _words_and_values([as_written(cell) for cell in column.iloc[rows[1:20]]])
+        is_apart = row - rows[-number - 1] > 1
+        if _NOTE.fullmatch(written[0]) and (is_apart or len(filled) == 1 < len(written)):
+            count = number
+        elif is_strict and lengths[row] >= len(written) and above[0] > above[1]:
+            break
+        elif len(filled) == 1 and len(written) > 2 and not _VALUE.fullmatch(filled[0]):
+            if lengths[row] == 1 or is_apart:
                 count = number
         elif _TOTAL.fullmatch(filled[0]) and words == 1 and values and _is_unique(column, row):
             count = number

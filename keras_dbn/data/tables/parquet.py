@@ -16,6 +16,7 @@ PARQUET = (".parquet", ".pq")
 
 def read_parquet(path: Path) -> tuple[list[str], list[pd.Series]]:
     """Returns the names and the columns, without an index of row numbers."""
+    pd.DataFrame().to_parquet()  # This makes Arrow know pandas' own types, such as periods.
     with reading(path, "Parquet", pa.ArrowException), pyarrow.parquet.ParquetFile(path) as file:
         check_width(len(file.schema_arrow), path)
         groups = map(file.metadata.row_group, range(file.num_row_groups))
@@ -37,7 +38,7 @@ def _series(column: pa.ChunkedArray) -> pd.Series:
     if pa.types.is_integer(column.type):
         return column.to_pandas(types_mapper=pd.ArrowDtype)  # A gap must not make ids floats.
     is_text = column.type in (pa.string(), pa.large_string())
-    if is_text and pc.all(pc.ascii_is_decimal(column)).as_py():
+    if is_text and pc.all(pc.match_substring_regex(column, "^[0-9]*$")).as_py():
         # The writer could have stored digits as numbers, so they are codes.
         column = column.dictionary_encode()
     return column.to_pandas()

@@ -50,6 +50,10 @@ def test_the_encoding_needs_no_flag(saved, encoding):
     pd.testing.assert_frame_equal(load(saved(GERMAN, encoding=encoding)).x, EXPECTED)
 
 
+def test_a_pound_sign_is_not_taken_for_a_letter(saved):
+    assert load(saved("item,price\n" + "a,£7.50\n" * 200, encoding="cp1252")).x["price"][0] == 7.5
+
+
 def test_a_compressed_table_is_read(tmp_path):
     (tmp_path / "plants.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
     found = load(tmp_path / "plants.csv.gz")
@@ -79,6 +83,11 @@ def test_a_workbook_is_read_past_its_cover_and_title(tmp_path):
         ("land,2019,2020,2021\nPeru,1,5,2\n", ["land", "2019", "2020", "2021"], 1),
         ("hue,size\n" + "red,big\ntan,wee\n" * 6, ["hue", "size"], 12),
         ("red,big\ntan,wee\n" * 6, ["column_0", "column_1"], 12),
+        ("land,2000,2005\nPeru,1,5\n", ["land", "2000", "2005"], 1),
+        ("tags\tv\n" + "a,b,c,d\t1\n" * 9, ["tags", "v"], 9),
+        ("a,b\n+,-\n-,-\n-,+\n", ["a", "b"], 3),
+        ("a,b\nx,1\n\nSource: the office, 2024\n", ["a", "b"], 1),
+        ("a,b\nx,1\nSource: me,\n", ["a", "b"], 1),
         ("city\nNew York\nLa Paz\n", ["city"], 2),
         (",a,a,a_2\n0,1,2,3\n", ["column_0", "a", "a_3", "a_2"], 1),
         ("loss,cost\nPart,1\nTotal,9\nTotal,8\n", ["loss", "cost"], 3),
@@ -121,7 +130,7 @@ def test_flags_override_what_is_found(saved):
         (CLEAN + 'fern,1,2,"Peru', "line 14: a quoted cell does not end"),
         (CLEAN + "fern,1,5,3750,Peru\n", "line 14 has 5 cells"),
         (CLEAN + 'fern,1,2,"Peru\n' + BODY, "line 14: a quoted cell does not end"),
-        ("kind,400,410\n" + "a,1,2\nb,3,4\n" * 6, "`header`"),
+        ("kind,400,410\n" + "a,1,2\nb,3,4\n" * 6, "`header="),
         ("x\n1,5\n2,5\n3\n", "`delimiter`"),
         ("\0\1\2\3" * 50, "binary"),
         ("1," * 10_000 + "1\n", "10,000 columns"),
