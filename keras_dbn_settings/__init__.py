@@ -87,7 +87,7 @@ class Encoding:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Splitting(Seeded):
+class Splitting(Encoding, Seeded):
     """Which rows are held out, and which keep their labels."""
 
     split: str = _choice(
@@ -220,7 +220,7 @@ class Recommending:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(Recommending, Anomalies, Finetuning, Pretraining, Splitting, Encoding):
+class Settings(Recommending, Anomalies, Finetuning, Pretraining, Splitting):
     """All the groups as one flat record. A function names only the group that it needs.
 
     None means "choose it from the data". A list by layer may give one value for all layers.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_dbn.columns.ids import names_each_row
 from keras_dbn.training import Rows
 
 _CHUNK_VALUES = 2**20
@@ -32,12 +33,12 @@ def first_copies(x: Any) -> np.ndarray:
     """Returns each row's first copy, or the row itself if chance explains its repeats."""
     own = np.arange(x.shape[0])
     if isinstance(x, pd.DataFrame):  # A copy may have been given a number or a name of its own.
-        x = x.loc[:, [not (each.dtype.kind in "iO" and each.is_unique) for _, each in x.items()]]
+        x = x.loc[:, [not names_each_row(each) for _, each in x.items()]]
     if not (width := math.prod(x.shape[1:])):
         return own
     _, first, codes, sizes = np.unique(row_hashes(x), True, True, True)
     # A row that fills much of the table, as an empty one may, is one of its values.
-    is_copied = (sizes > 1) & (sizes <= max(10, len(own) // 50))
+    is_copied = (sizes > 1) & (sizes <= max(10, len(own) // 20))
     if is_copied.any() and width <= _WIDEST_BY_CHANCE:
         sample = _frame(x, own[:: math.ceil(len(own) * width / _CHUNK_VALUES)])
         expected = np.full(is_copied.sum(), float(len(own)))

@@ -8,40 +8,60 @@ import pandas as pd
 from keras_dbn.columns.names import words_of
 from keras_dbn.columns.times import MONTHS
 
-_TIME_PARTS = (
-    *("year yr jahr", "quarter qtr", "month mnth mo monat", "week", "day dy da tag"),
-    *("hour hr stunde", "minute min", "second sec"),
-)
+# The words for each part of a time, with its length in days.
+_PARTS = {
+    "year yr yyyy yy jahr année annee año ano": 365.25,
+    "month mnth mo mm monat mois mes": 30.44,
+    "quarter qtr": 91.31,
+    "week": 7,
+    "day dy da dd doy dayofyear tag jour dia día": 1,
+    "hour hr hh stunde heure hora": 1 / 24,
+    "minute min": 1 / 1440,
+    "second sec": 1 / 86_400,
+}
+_WHOLE_TIMES = {"year", "date", "datetime", "timestamp"}
 _MONTH_NUMBERS = {name: number for number, name in enumerate(MONTHS)}
 
 
-def time_order(x: Any) -> tuple[list[str], np.ndarray | None]:
-    """Returns the columns of the most detailed time that `x` is sorted by, and each row's rank."""
+def time_order(x: Any) -> tuple[dict[str, float], np.ndarray | None]:
+    """Finds the most detailed time that `x` is sorted by, and each row's rank in it.
+
+    The time is the sum of the returned columns, each times its weight.
+    """
     if not isinstance(x, pd.DataFrame):
-        return [], None
+        return {}, None
     table = x.rename(columns=str).reset_index(drop=True)
-    dates = [name for name in table if table[name].dtype.kind == "M"]
-    found = {(name,): _ranks(table[[name]]) for name in dates}
-    parts, ranks = pd.DataFrame(), np.zeros(1)
-    for spellings in map(str.split, _TIME_PARTS):
-        for name in (name for name in table if set(words_of(name)).intersection(spellings)):
+    found = [_in_parts(table)]
+    for name, column in table.items():
+        is_named = column.dtype.kind in "if" and _WHOLE_TIMES.intersection(words_of(name))
+        if column.dtype.kind == "M" or is_named:
+            # A few rows may be out of place, or start another series.
+            found.append(({str(name): 1}, _ranks(column.to_frame(), strays=len(table) // 100)))
+    weights, ranks = max(found, key=lambda each: each[1].max())
+    return (weights, ranks) if ranks.max() > 0 else ({}, None)
+
+
+def _in_parts(table: pd.DataFrame) -> tuple[dict[str, float], np.ndarray]:
+    """Takes each part that keeps the rows in order. A quarter beside a month has no weight."""
+    parts, weights, ranks = pd.DataFrame(), dict[str, float](), np.zeros(1)
+    for words, days in _PARTS.items():
+        for name in (name for name in table if set(words_of(name)).intersection(words.split())):
             finer = pd.concat([parts, _as_numbers(table[name])], axis=1)
             is_open = name not in parts and ranks.max() < len(table) - 1
-            if is_open and (finer_ranks := _ranks(finer)).max() >= 0:
-                parts, ranks = finer, finer_ranks
+            if is_open and (finer_ranks := _ranks(finer, strays=0)).max() >= 0:
+                is_implied = any(0 < finest < days for finest in weights.values())
+                parts, ranks, weights[name] = finer, finer_ranks, 0 if is_implied else days
                 break
-    if parts.shape[1] > 1:
-        found[tuple(parts)] = ranks
-    best = max(found, key=lambda names: found[names].max(), default=None)
-    return (list(best), found[best]) if best and found[best].max() > 0 else ([], None)
+    return (weights, ranks) if len(weights) > 1 else ({}, np.zeros(1))
 
 
-def _ranks(time: pd.DataFrame) -> np.ndarray:
+def _ranks(time: pd.DataFrame, strays: int) -> np.ndarray:
     """Returns each row's rank by these columns, or -1 if the rows are not sorted by them."""
     if time.notna().all(axis=1).mean() >= 0.5:
-        ranks = time.ffill().bfill().groupby(list(time)).ngroup()
-        if ranks.is_monotonic_increasing or ranks.is_monotonic_decreasing:
-            return ranks.to_numpy()
+        ranks = time.ffill().bfill().groupby(list(time)).ngroup().to_numpy()
+        against, along = sorted([(np.diff(ranks) < 0).sum(), (np.diff(ranks) > 0).sum()])
+        if against <= min(strays, along // 10):
+            return ranks
     return np.full(len(time), -1)
 
 
@@ -57,7 +77,7 @@ def drifts(x: Any) -> bool:
 
     In rows that are only sorted by kind, the two are alike.
     """
-    numbers = x.select_dtypes("floating") if isinstance(x, pd.DataFrame) else x
+    numbers = x.select_dtypes("number") if isinstance(x, pd.DataFrame) else x
     if not isinstance(numbers, pd.DataFrame | np.ndarray) or numbers.ndim != 2 or not numbers.size:
         return False
     rows = pd.DataFrame(numbers[: max(200, 2**20 // numbers.shape[1])], dtype=float)

@@ -64,7 +64,7 @@ def split_rows(
         raise _too_few(len(labelled), len(units))
 
     chosen, method = None, ""
-    names, times = time_order(x) if how != "random" else ([], None)
+    names, times = time_order(x) if how != "random" else ({}, None)
     column = ", ".join(names)
     if times is not None:
         starts = pd.Series(times[labelled]).groupby(group_of[labelled]).min()

@@ -72,7 +72,7 @@ def fit_array(x: Any, rows: np.ndarray, visible_units: str | None) -> ArrayEncod
         numbers=numbers,
         is_binary=not numbers.ranged.positions,
         image_shape=image_shape if keeps_pixels else None,
-        notes=numbers.notes(range(math.prod(shape))),
+        notes=numbers.notes({at: at for at in range(math.prod(shape))}),
         **common,
     )
 
@@ -112,7 +112,9 @@ def _mixes_scales(survey: Survey) -> bool:
 def _is_image(survey: Survey, shape: list[int]) -> bool:
     """Whether the rows have an image's axes or, where those leave doubt, its structure."""
     has_axes = len(shape) > 2 or (len(shape) == 2 and min(shape) > 1 and survey.is_whole)
-    return has_axes or (math.prod(shape) >= FEWEST_GREY_COLUMNS and survey.is_grid)
+    # Readings with a daily cycle are a grid too, but pixels come in steps.
+    has_levels = len(np.unique(survey.sample.flat[:100_000])) <= BRIGHTEST + 1
+    return has_axes or (math.prod(shape) >= FEWEST_GREY_COLUMNS and has_levels and survey.is_grid)
 
 
 def _is_grey(survey: Survey, shape: list[int]) -> bool:

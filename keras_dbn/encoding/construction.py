@@ -1,6 +1,6 @@
 """Making an encoder, from data or from its config."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from keras_dbn.encoding.array_rules import fit_array
 from keras_dbn.encoding.arrays import MatrixEncoder, RangeEncoder
 from keras_dbn.encoding.encoder import Encoder
 from keras_dbn.encoding.table import TableEncoder
-from keras_dbn.encoding.table_rules import fit_table
+from keras_dbn.encoding.table_rules import Trends, fit_table
 from keras_dbn.errors import InputError
 from keras_dbn.formats import require_format
 
@@ -27,7 +27,7 @@ def fit_encoder(
     visible_units: str | None = None,
     binarize: bool = False,
     given: Collection[str] = (),
-    trends: Mapping[str, str] | None = None,
+    trends: Trends | None = None,
 ) -> Encoder:
     """Chooses and fits an encoding, looking only at the training rows.
 
@@ -37,7 +37,7 @@ def fit_encoder(
         visible_units: "bernoulli" or "gaussian" for all numbers, or None to choose from the data.
         binarize: The caller will sample the units, so numbers must be scaled to [0, 1].
         given: The columns whose kind the user has said, which are kept even if they look like ids.
-        trends: For a time whose trend is not carried on: "hold" it at training's end, or "drop" it.
+        trends: By default, all are carried on.
     """
     if visible_units not in (None, "bernoulli", "gaussian"):
         raise InputError(f"`visible_units` must be bernoulli or gaussian, not {visible_units!r}.")
@@ -55,7 +55,7 @@ def fit_encoder(
 
     encoder: Encoder
     if isinstance(x, Table):
-        encoder = fit_table(x, rows, visible_units, given, trends or {})
+        encoder = fit_table(x, rows, visible_units, given, trends or Trends())
     else:
         encoder = fit_array(x, rows, visible_units)
     if not encoder.width:

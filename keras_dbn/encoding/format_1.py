@@ -26,4 +26,5 @@ def migrated(fields: dict[str, Any], zone: str) -> dict[str, Any]:
         "calendars": {name_of[key]: calendar for key, calendar in fields["calendars"].items()},
         "categories": categories,
         "bounds": {},
+        "time_parts": {},
     }

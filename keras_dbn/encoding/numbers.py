@@ -1,7 +1,7 @@
 """A matrix of numeric columns, each scaled by itself. Arrays and tables share this."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -114,11 +114,11 @@ class Numbers:
             (Bernoulli, len(self.two_valued.positions)),
         ]
 
-    def notes(self, names: Sequence[object]) -> list[str]:
-        """Says what became of the first columns, whose names are given."""
+    def notes(self, names: Mapping[int, object]) -> list[str]:
+        """Says what became of the columns whose names are given, by position."""
 
         def named(positions: list[int]) -> list[object]:
-            return [names[position] for position in positions if position < len(names)]
+            return [names[position] for position in positions if position in names]
 
         return column_notes(
             {

@@ -40,6 +40,7 @@ class TableEncoder(Encoder):
         calendars: The features of each date column.
         categories: The categories of each text column.
         bounds: The range within which a time's trend is held, if it is not carried on.
+        time_parts: The weights that add numeric columns up to one time, whose trend is carried on.
     """
 
     header: list[str]
@@ -48,6 +49,7 @@ class TableEncoder(Encoder):
     calendars: dict[str, Calendar]
     categories: dict[str, Categories]
     bounds: dict[str, list[float]]
+    time_parts: dict[str, float]
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
@@ -115,7 +117,8 @@ class TableEncoder(Encoder):
         numeric = self._named("number")
         constant = {numeric[at] for at in self.numbers.constant.positions if at < len(numeric)}
         constant |= {name for name, each in self.categories.items() if not each.width}
-        return [name for name in self.header if name not in self.columns or name in constant]
+        used = self.columns.keys() - constant | self.time_parts.keys()
+        return [name for name in self.header if name not in used]
 
     def count_unknown(self, inputs: Inputs) -> np.ndarray:
         """Returns, for each of `text_names`, the number of cells that are no known category."""
@@ -169,16 +172,19 @@ class TableEncoder(Encoder):
         return self._stacked(inputs, self.text_names, tf.string)
 
     def _matrix_names(self) -> list[str | None]:
-        """Returns the name of each column of `_matrix`, or None for a place in a cycle."""
+        """Returns the name of each column of `_matrix`, or None for one that is derived."""
         names: list[str | None] = [*self._named("number")]
         for name, calendar in self.calendars.items():
             names += [name, *[None] * calendar.cycle_count]
-        return names
+        return names + [None] * bool(self.time_parts)
 
     def _matrix(self, inputs: Inputs) -> tf.Tensor:
         parts = [each.features(inputs[self.keys[name]]) for name, each in self.calendars.items()]
         if names := self._named("number"):
             parts.insert(0, tf.transpose(self._stacked(inputs, names, tf.float64)))
+        if self.time_parts:
+            time = self._stacked(inputs, list(self.time_parts), tf.float64)
+            parts.append(tf.matmul(time, np.array([*self.time_parts.values()])[:, None], True))
         if not parts:
             return tf.zeros([tf.shape(inputs[next(iter(self.input_specs))])[0], 0], tf.float64)
         if not self.bounds:

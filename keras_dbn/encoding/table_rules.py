@@ -1,7 +1,8 @@
 """Choosing what becomes of each column of a table."""
 
 import collections
-from collections.abc import Collection, Mapping
+import dataclasses
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,25 @@ _IDS = "Ids, left out: {}. `categorical_columns` keeps one as categories."
 _ROW_NUMBERS = "Row numbers, left out: {}. `numeric_columns` keeps one."
 
 
+@dataclasses.dataclass(frozen=True)
+class Trends:
+    """What becomes of the times' trends past the training rows.
+
+    Attributes:
+        ways: For one that is not carried on: "hold" it where training ends, or "drop" it.
+        parts: The weights that add up to a time whose trend is carried on, if it is in parts.
+    """
+
+    ways: dict[str, str] = dataclasses.field(default_factory=dict)
+    parts: dict[str, float] = dataclasses.field(default_factory=dict)
+
+
 def fit_table(
     table: Table,
     rows: np.ndarray,
     visible_units: str | None,
     given: Collection[str],
-    trends: Mapping[str, str],
+    trends: Trends,
 ) -> TableEncoder:
     """Fits an encoder to some rows. The columns whose kind was `given` are not taken for ids."""
     header = [str(name) for name in table.values]
@@ -43,8 +57,8 @@ def fit_table(
         series, column = values[name], table.columns[name]
         may_be_id = name not in given
         # A frame made from an array has numbers for names, and is treated as its array.
-        if column.kind == "number" and may_be_id and len(used) > 1 and name in table.values:
-            if ids.is_named_id(series):
+        if column.kind == "number" and may_be_id and name in table.values:
+            if ids.is_named_id(series) and len(used) > 1:
                 column = Column("text")
             elif ids.is_row_number(series, len(table.values), is_first=name == header[0]):
                 said[_ROW_NUMBERS].append(name)
@@ -65,12 +79,17 @@ def fit_table(
         columns[name] = column
 
     features, bounds = numeric | dated, {}
-    for name in features.keys() & trends.keys():
+    if trends.parts:
+        features[", ".join(trends.parts)] = sum(
+            numeric[name] * days for name, days in trends.parts.items()
+        )
+    for name in features.keys() & trends.ways.keys():
         first, last = np.nanmin(features[name][:, 0]), np.nanmax(features[name][:, 0])
-        bounds[name] = [float(first if trends[name] == "hold" else last), float(last)]
+        bounds[name] = [float(first if trends.ways[name] == "hold" else last), float(last)]
         trend = features[name][:, :1].clip(bounds[name][0], last)
         features[name] = np.hstack([trend, features[name][:, 1:]])
     numbers = Numbers.fit((each for part in features.values() for each in part.T), visible_units)
+    told = {at: name for at, name in enumerate(numeric) if trends.ways.get(name) != "drop"}
     ticked = {name for name, each in categories.items() if "" in each.names}
     encoder = TableEncoder(
         header=header,
@@ -79,10 +98,13 @@ def fit_table(
         calendars=calendars,
         categories=categories,
         bounds=bounds,
-        notes=numbers.notes(list(numeric)) + _notes(categories, calendars) + column_notes(said),
+        time_parts=trends.parts,
+        notes=numbers.notes(told) + _notes(categories, calendars) + column_notes(said),
         has_gaps=bool(values[list(columns.keys() - ticked)].isna().any(axis=None)),
         is_binary=not numbers.ranged.positions,
     )
+    if not encoder.width and said[_ROW_NUMBERS]:  # They are all that there is to learn from.
+        return fit_table(table, rows, visible_units, [*given, *said[_ROW_NUMBERS]], trends)
     if encoder.width > MOST_UNITS:
         raise InputError(
             f"The table needs {encoder.width:,} visible units, and the limit is {MOST_UNITS:,}. "

@@ -13,14 +13,14 @@ from keras_dbn.columns.names import column_notes, find_columns
 from keras_dbn.encoding import Encoder, fit_encoder
 from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.errors import InputError
-from keras_dbn.pipeline import trends
+from keras_dbn.pipeline.trends import choose_trends
 from keras_dbn.unit_types import Bernoulli
-from keras_dbn_settings import Settings
+from keras_dbn_settings import Splitting
 
 _MOST_TRIAL_ROWS = 10_000
 
 
-def named_columns(table: pd.DataFrame, settings: Settings) -> dict[str, Column]:
+def named_columns(table: pd.DataFrame, settings: Splitting) -> dict[str, Column]:
     """Returns the columns whose kind the settings give."""
     names = [str(name) for name in table]
     grouping = [] if settings.group_column is None else [settings.group_column]
@@ -31,7 +31,7 @@ def named_columns(table: pd.DataFrame, settings: Settings) -> dict[str, Column]:
 
 
 def choose_encoder(
-    x: Any, columns: Any, rows: np.ndarray, settings: Settings, labelled: np.ndarray, y: Any
+    x: Any, columns: Any, rows: np.ndarray, settings: Splitting, labelled: np.ndarray, y: Any
 ) -> Encoder:
     """Fits to `x[rows]`. `columns` say how a table was read; `y` are any encoded targets."""
     fit = functools.partial(
@@ -53,13 +53,10 @@ def choose_encoder(
     tried = labelled[:: 1 + len(labelled) // _MOST_TRIAL_ROWS]
     if y is not None:
         y = pd.get_dummies(y[tried]).to_numpy(float) if y.ndim == 1 else y[tried]
-    chosen = trends.choose_trends(encoder, x, tried, y, settings.split != "random")
-    if stopped := {name: way for name, way in chosen.items() if way != "carry"}:
-        encoder = fit(trends=stopped)
+    trends, notes = choose_trends(encoder, x, tried, y, settings.split != "random")
+    if trends.ways:
+        encoder = fit(trends=trends)
     if settings.binarize and not isinstance(encoder.unit_type(), Bernoulli):
         raise InputError("`binarize` cannot draw categories of three or more values. Drop it.")
-    said = {
-        note: [name for name in chosen if chosen[name] == way] for way, note in trends.NOTES.items()
-    }
-    said["Left out by `ignore_columns` or `group_column`: {}."] = list(unused)
-    return dataclasses.replace(encoder, notes=encoder.notes + column_notes(said))
+    notes += column_notes({"Left out by `ignore_columns` or `group_column`: {}.": list(unused)})
+    return dataclasses.replace(encoder, notes=encoder.notes + notes)

@@ -22,13 +22,14 @@ def choose_split(task: StackTask, x: Any, y: Any, settings: Settings) -> tuple[S
     """Fills in the groups or the order that the data shows, where the settings name none."""
     if settings.group_column is not None:
         return settings, []
-    if isinstance(task, Unsupervised) and settings.split != "random" and order.drifts(x):
-        if (
-            x.shape[0] < SMALL_DATA
-        ):  # The threshold then comes from a second model: see `threshold`.
-            settings = settings.with_defaults(validation_rows=0)
-        note = "Neighbouring rows are alike, so they are taken to be in order (see `split`)."
-        return dataclasses.replace(settings, split="ordered"), [note] * (settings.split == "auto")
+    if isinstance(task, Unsupervised) and settings.split != "random":
+        _, times = order.time_order(x)
+        is_said = settings.split == "ordered" or (times is not None and times.max() >= 10)
+        if is_said or order.drifts(x):
+            if x.shape[0] < SMALL_DATA:  # A second model then sets the threshold: see `threshold`.
+                settings = settings.with_defaults(validation_rows=0)
+            note = "Neighbouring rows are alike, so they are taken to be in order (see `split`)."
+            return dataclasses.replace(settings, split="ordered"), [] if is_said else [note]
     if not isinstance(task, Supervised) or not isinstance(x, pd.DataFrame):
         return settings, []
     rows = np.flatnonzero(is_labelled(y))
@@ -39,8 +40,8 @@ def choose_split(task: StackTask, x: Any, y: Any, settings: Settings) -> tuple[S
     if (name := grouping_id(table.iloc[rows], targets, task.has_classes)) is None:
         return settings, []
     return dataclasses.replace(settings, group_column=name), [
-        f"The target hardly changes within each {name!r}, so that column groups the splits and is "
-        "not an input. `categorical_columns` makes it one."
+        f"The target hardly changes within each {name!r}, so that column groups the splits. "
+        "`categorical_columns` makes it a category instead."
     ]
 
 
@@ -52,6 +53,9 @@ def splitter(task: StackTask, x: Any, y: Any, settings: Splitting) -> Callable[.
         if settings.group_column is not None:
             (name,) = find_columns(list(x), [settings.group_column], "group_column")
             groups = x[name].to_numpy()
+        # Rows that differ only where the model does not look are copies.
+        ignored = find_columns(list(x), settings.ignore_columns, "ignore_columns")
+        x = x.drop(columns=[name for name in ignored if name not in order.time_order(x)[0]])
     elif settings.group_column is not None:
         raise InputError(f"`group_column` names {settings.group_column!r}, but there is no table.")
     return functools.partial(

@@ -72,6 +72,8 @@ def _difference(version: Path, serving: Serving) -> str | None:
             return "it has other columns"
         if _kind(new) == "arrays" and not _alike_shapes(old, new):
             return "its rows have another shape"
+        if not _alike_values(old, new):
+            return "its values are of another size"
         targets = [_folded(schema["target_names"]) for schema in (old, new)]
         if all(targets) and targets[0] != targets[1]:
             return f"it predicts {', '.join(map(repr, old['target_names']))}"
@@ -87,6 +89,17 @@ def _kind(schema: Schema) -> str:
     if isinstance(TASKS.get(schema["task"]), Recommend):
         return "ratings"
     return "a table" if "columns" in schema else "arrays"
+
+
+def _alike_values(old: Schema, new: Schema) -> bool:
+    """Whether most standardised columns have a mean within five spreads of the one before."""
+    first, second = (
+        schema["encoder"]["config"].get("numbers", {}).get("standardised") for schema in (old, new)
+    )
+    if not (first and second and first["positions"]) or first["positions"] != second["positions"]:
+        return True
+    shifts = np.subtract(first["offsets"], second["offsets"])
+    return bool(np.median(np.abs(shifts) / np.minimum(first["scales"], second["scales"])) < 5)
 
 
 def _alike_columns(old: Schema, new: Schema) -> bool:

@@ -100,7 +100,7 @@ class NetworkRun:
 
     def results(self) -> Results:
         problem, outcome, test = self._problem, self._outcome, self._test
-        sample = test and scoring.answered(problem, self.model, self._data.y, test)
+        sample = scoring.answered(problem, self.model, self._data.y, test) if test else None
         metrics = scoring.model_figures(problem, outcome, self._data.y, sample)
         history = history_frame(outcome.histories)
         notes, charts = [*self.notes, *outcome.notes], self._charts(history, sample)

@@ -107,7 +107,7 @@ class Classify(Supervised):
         return fitted.targets.decode(answers.argmax(axis=1))
 
     def as_matrix(self, targets: Classes, y: np.ndarray) -> np.ndarray:
-        return np.float32(y[:, None] == np.arange(len(targets.values)))
+        return (y[:, None] == np.arange(len(targets.values))).astype(np.float32)
 
     def linear(self, targets: Any, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         seen = np.unique(y)

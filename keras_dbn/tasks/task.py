@@ -178,8 +178,8 @@ class StackTask(Task):
 
     def charts(self, fitted: Fitted, test: Sample) -> Iterator[figures.Chart]:
         """Yields the figures of the test rows. Labels that the model never saw may colour them."""
-        if len(features := test.outputs.get("features", ())) > 1:
-            yield figures.feature_chart(features, **self._colouring(fitted, test.y))
+        if "features" in test.outputs and len(test.visible) > 1:
+            yield figures.feature_chart(test.outputs["features"], **self._colouring(fitted, test.y))
 
     def image_charts(self, fitted: Fitted, visible: tf.Tensor) -> Iterator[figures.Chart]:
         """Yields the figures that need rows to be images, of which `visible` are a few."""

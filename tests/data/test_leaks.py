@@ -22,7 +22,7 @@ ORIGINALS = RANDOM.permutation(200) % 40
             (x > 0).astype(np.uint8).repeat(3, axis=1).reshape(-1, 3, 6) * 9
             + x[:, None].astype(np.uint8)
         ),
-        lambda x: pd.DataFrame(x).assign(id=np.arange(len(x)), gap=np.nan),
+        lambda x: pd.DataFrame(x).assign(id=[np.nan, *range(len(x) - 1)], gap=np.nan),
     ],
 )
 def test_copies_stay_on_one_side(form):
@@ -56,12 +56,33 @@ def test_a_time_in_several_columns_is_a_time(months):
     _, held, note = split_rows(table, None, 0.2, stratify=False, seed=0)
     assert held.tolist() == list(range(320, 400))
     assert "Year, month, day, Hour" in note
-    assert order.time_order(table.sample(frac=1, random_state=0)) == ([], None)
+    assert order.time_order(table.sample(frac=1, random_state=0)) == ({}, None)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        lambda days: {"YYYY": days.year, "MM": days.month, "DD": days.day},
+        lambda days: {"year": days.year, "doy": days.day_of_year},
+        lambda days: {"timestamp": days.as_unit("s").astype("int64")},
+        lambda days: {"when": days[[1, 0, *range(2, 500)]]},
+    ],
+)
+def test_other_ways_of_writing_a_time_split_by_it_too(columns):
+    table = pd.DataFrame(columns(pd.date_range("2023-01-01", periods=500)))
+    assert split_rows(table, None, 0.2, stratify=False, seed=0).held.min() == 400
+
+
+def test_a_persons_id_groups_even_if_a_few_labels_differ():
+    y = (DISTINCT[ORIGINALS, 0] > 0) ^ (np.arange(200) % 20 == 0)
+    names = pd.Series([f"{chr(97 + at % 26)}{chr(97 + at // 26)}" for at in ORIGINALS])
+    assert grouping_id(names.to_frame("donor"), y * 1, are_classes=True) == "donor"
 
 
 def test_a_sensor_drifts_but_rows_that_are_sorted_by_kind_do_not():
     noise = np.random.default_rng(2).normal(size=(900, 5))
     assert order.drifts(scipy.signal.lfilter([1], [1, -0.97], noise, axis=0))
+    assert order.drifts(pd.DataFrame((10 * noise.cumsum(axis=0)).astype(int)))
     assert not order.drifts(noise)
     assert not order.drifts(noise + 5 * (np.arange(900) // 300)[:, None])
 
@@ -71,6 +92,9 @@ def test_a_sensor_drifts_but_rows_that_are_sorted_by_kind_do_not():
     [
         ("patient_id", True, True),
         ("subject", True, True),
+        ("store_customerid", True, True),
+        ("productid", True, False),
+        ("patient_age", True, False),
         ("patient_id", False, False),
         ("shop_id", True, False),
         ("age", True, False),

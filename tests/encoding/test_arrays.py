@@ -155,7 +155,6 @@ def test_wrong_inputs_are_refused(x, message):
         (np.ones((5, 3)), {}, "nothing to learn"),
         (np.array([[1, np.inf], [2, 3]]), {}, "infinity"),
         (MATRIX, {"visible_units": "poisson"}, "`visible_units`"),
-        (MATRIX, {"ignore_columns": ["a"]}, "need a table"),
     ],
 )
 def test_what_cannot_be_fitted_is_refused(x, options, message):

@@ -127,6 +127,8 @@ def test_mild_extrapolation_stays_linear():
         ("Jahr", np.arange(60) + 1961, True),
         ("Dosis", np.arange(60) / 2, True),
         ("Nummer", np.arange(60) * 10, False),
+        ("sale_no", np.arange(60), False),
+        ("UNITPRICE", np.arange(60) * 3, True),
         ("price", np.arange(60) + 1, True),
         ("Unit cost", np.argsort(NOISE), True),
         ("pipe_ID", np.round(20 + NOISE, 2), True),
@@ -160,7 +162,7 @@ def test_a_run_of_numbers_is_kept_if_it_is_asked_for_or_is_all_there_is():
     assert "Row numbers, left out: 'n'. `numeric_columns` keeps one." in fitted(table).notes
     kept = fitted(table, numeric_columns=["n", "id"])
     assert kinds_of(kept) == dict.fromkeys(table, "number")
-    assert kinds_of(fitted(table[["n"]])) == {"n": "number"}
+    assert kinds_of(fitted(table[["n", "id"]])) == {"n": "number"}
 
 
 def test_columns_that_share_words_keep_their_own_categories():

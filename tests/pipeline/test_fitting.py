@@ -228,6 +228,7 @@ def test_the_number_of_updates_follows_the_size_of_the_data(rows):
         (np.arange(40) % 4, {"labeled_rows": 41}, "only 40 rows"),
         (np.arange(40) % 4, {"hidden_units": [4, 4], "pretrain_epochs": [1, 1, 1]}, "2 layers"),
         (np.arange(40) % 4, {"group_column": "site"}, "there is no table"),
+        (None, {"ignore_columns": ["a"]}, "need a table"),
         (np.arange(40) % 4, {"sampler": "pt"}, "`hidden_types='bernoulli'`"),
         (np.arange(40) % 4, {"hidden_types": "gaussian"}, "cannot start with gaussian"),
         (np.arange(40), {"task": "classify"}, "`validation_rows=0`"),

@@ -38,3 +38,24 @@ def test_a_date_that_is_not_the_rows_order_stays_an_input():
 
 def test_a_later_row_is_not_strange_just_for_being_late():
     assert trend_of_later_days(TABLE, None).nunique() == 1
+
+
+def test_a_time_in_parts_has_one_trend_that_goes_on_into_a_new_year():
+    days = pd.date_range("2022-01-01", periods=800)
+    table = pd.DataFrame(
+        {"year": days.year, "month": days.month, "day": days.day, "x": np.sin(days.day_of_year)}
+    )
+    y = np.arange(800) / 10 + np.random.default_rng(0).normal(size=800)
+    problem = pipeline.prepare(table, y, Settings(), rows=np.arange(700))
+    x, known = problem.examples(np.arange(800))
+    kernel, bias = problem.task.linear(problem.targets, x[:700], known[:700])
+    assert np.abs(problem.targets.decode(x[700:] @ kernel + bias) - y[700:]).mean() < 1.5
+    assert problem.encoder.idle_columns == []
+
+
+def test_copies_that_differ_only_in_an_ignored_column_stay_on_one_side():
+    table = (
+        pd.DataFrame(NOISE.reshape(100, 6)[DAYS % 100]).add_prefix("x").assign(batch=DAYS // 100)
+    )
+    problem = pipeline.prepare(table, NOISE[0], Settings(ignore_columns=["batch"]))
+    assert set(problem.train % 100).isdisjoint(problem.validation % 100)

@@ -69,6 +69,7 @@ def test_refreshed_data_or_another_task_gets_the_next_version(first, second):
         (table("abc"), table("abd"), "other columns"),
         (table("ab"), table("ab", classes="st"), "other classes"),
         (table("ab"), table("ay", target="b"), "it predicts 'y'"),
+        (array(20), network(RANDOM.normal(5e4, 1e3, (30, 20)), [], (0, 1)), "another size"),
         (table("ab"), array(2), "takes a table"),
         (array(8, 8), array(16, 16), "another shape"),
         (array(8, 8), array(8, 8, classes="pq"), "other classes"),
