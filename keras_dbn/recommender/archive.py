@@ -6,23 +6,22 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-import scipy.sparse
 
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
 from keras_dbn.formats import FORMAT, require_format
 from keras_dbn.recommender.interactions import Interactions
 from keras_dbn.recommender.plans import Options
-from keras_dbn.recommender.predictor import Fitted
+from keras_dbn.recommender.predictor import Predictor
 from keras_dbn.recommender.vocabulary import Ids
 
 
-def write(path: str | Path, options: Options, fitted: Fitted, histories: dict) -> None:
+def write(path: str | Path, fitted: Predictor, histories: dict) -> None:
     """Writes the training data and the weights. The rest follows from those."""
     data = fitted.data
     header = {
         "format": FORMAT,
-        "options": dataclasses.asdict(options),
+        "options": dataclasses.asdict(fitted.options),
         "users": data.users.values.tolist(),
         "items": data.items.values.tolist(),
         "histories": histories,
@@ -42,7 +41,7 @@ def write(path: str | Path, options: Options, fitted: Fitted, histories: dict) -
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
 
 
-def read(path: str | Path) -> tuple[Options, Fitted, dict]:
+def read(path: str | Path) -> tuple[Predictor, dict]:
     """Returns what `write` was given."""
     try:
         with open(path, "rb") as file:
@@ -54,15 +53,14 @@ def read(path: str | Path) -> tuple[Options, Fitted, dict]:
             "save the recommender again."
         ) from error
     require_format(header.get("format", 1), path)
-    options, ids = Options(**header["options"]), (Ids(header["users"]), Ids(header["items"]))
-    data = Interactions(*ids, arrays["user"], arrays["item"], arrays.get("rating"))
-    fitted, excluded = Fitted(data, options.like_threshold), arrays["excluded"]
-    fitted.excluded = scipy.sparse.csr_array(
-        (np.ones_like(excluded[0], bool), excluded), data.shape
-    )
+    users, items = Ids(header["users"]), Ids(header["items"])
+    data = Interactions(users, items, arrays["user"], arrays["item"], arrays.get("rating"))
+    fitted = Predictor(data, Options(**header["options"]))
+    fitted.exclude(*arrays["excluded"])
     fitted.blend = np.array(header.get("blend", fitted.blend))
     for stage, machine in fitted.machines.items():
-        machine.build(len(arrays[f"{stage}_hidden"]), kernel_initializer="zeros", seed=options.seed)
+        units = len(arrays[f"{stage}_hidden"])
+        machine.build(units, kernel_initializer="zeros", seed=fitted.options.seed)
         for name, weight in machine.weights.items():
             weight.assign(arrays[f"{stage}_{name}"])
-    return options, fitted, header["histories"]
+    return fitted, header["histories"]

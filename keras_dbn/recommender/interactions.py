@@ -33,13 +33,18 @@ class Interactions:
             raise InputError("`ratings` must be finite. Drop the rows with NaN or an infinity.")
         pairs = user.astype(np.int64) * len(item_ids) + item
         last = len(pairs) - 1 - np.unique(pairs[::-1], return_index=True)[1]
-        return cls(
-            user_ids, item_ids, user[last], item[last], None if rating is None else rating[last]
-        )
+        rating = None if rating is None else rating[last]
+        return cls(user_ids, item_ids, user[last], item[last], rating)
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.users), len(self.items)
+
+    def find(self, users: Any, items: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the positions of these pairs' users and items, or `UNKNOWN`."""
+        user, item = self.users.find("users", users), self.items.find("items", items)
+        require_one_length(users=user, items=item)
+        return user, item
 
     def matrix(self, values: np.ndarray) -> scipy.sparse.csr_array:
         """Returns a value for each pair as a matrix with a row per user."""

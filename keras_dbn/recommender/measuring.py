@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
 from keras_dbn.data import Ratings
 from keras_dbn.errors import InputError
-from keras_dbn.recommender import RBMRecommender
 from keras_dbn.recommender.machine_training import Callbacks
 from keras_dbn.recommender.ranking import ranking_measures
+from keras_dbn.recommender.recommender import RBMRecommender
 from keras_dbn.recommender.scale import Scale
 from keras_dbn.recommender.size_limit import check_recommender
+from keras_dbn.recommender.vocabulary import both_known
 from keras_dbn_settings import Settings
 
 DEFAULT_TEST_FRACTION = 0.25
@@ -62,11 +64,8 @@ def fit_and_score(
     else:
         held = _unseen(_distinct(test, notes), kept, notes)
 
-    recommender.fit(
-        *(kept["user"], kept["item"], kept.get("rating")),
-        callbacks=callbacks,
-        checkpoint_dir=checkpoint_dir,
-    )
+    users, items, ratings = kept["user"], kept["item"], kept.get("rating")
+    recommender.fit(users, items, ratings, callbacks=callbacks, checkpoint_dir=checkpoint_dir)
     notes += _described(recommender)
     metrics: dict[str, float] = {}
     predictions = held.assign(predicted=np.nan)
@@ -79,7 +78,7 @@ def fit_and_score(
 
 def check_size(ratings: Ratings, settings: Settings) -> None:
     """Refuses a recommender that is too large, so that no run of it begins."""
-    options, rows = _recommender(settings).options, ratings.frame
+    options, rows = _recommender(settings), ratings.frame
     values = rows["rating"].to_numpy() if "rating" in rows else None
     scale = Scale.of(values, options.like_threshold)
     check_recommender(options, rows["user"].nunique(), rows["item"].nunique(), scale)
@@ -106,11 +105,11 @@ def split_by_user(
 
 
 def _recommender(settings: Settings) -> RBMRecommender:
-    def only(flag: str) -> Any:
-        values = getattr(settings, flag)
+    def only(name: str) -> Any:
+        values = getattr(settings, name)
         if values is not None and len(values) != 1:
             raise InputError(
-                f"A recommender's RBMs have one hidden layer, but `{flag}` lists {len(values)} "
+                f"A recommender's RBMs have one hidden layer, but `{name}` lists {len(values)} "
                 "values. Give one."
             )
         return None if values is None else values[0]
@@ -169,7 +168,7 @@ def _scored(
     recommender: RBMRecommender, held: pd.DataFrame, notes: list[str]
 ) -> tuple[dict[str, float], pd.DataFrame]:
     data, users, items = recommender.fitted.data, held["user"], held["item"]
-    is_new = (data.users.find("users", users) < 0) | (data.items.find("items", items) < 0)
+    is_new = ~both_known(*data.find(users, items))
     if is_new.any():
         notes.append(
             f"{is_new.sum():,} test rows have a user or an item that training never saw. They are "
@@ -178,31 +177,26 @@ def _scored(
     lists = recommender.recommend_many(users.unique(), _MEASURED_TOP)
     popular = recommender.most_popular(users.unique(), _MEASURED_TOP)
     metrics = ranking_measures(lists, held, _MEASURED_TOP)
-    metrics |= _named("baseline_popularity", ranking_measures(popular, held, _MEASURED_TOP))
+    for name, value in ranking_measures(popular, held, _MEASURED_TOP).items():
+        metrics[f"baseline_popularity_{name}"] = value
     if data.rating is None or "rating" not in held:
         return metrics, lists
 
     ratings, predicted = held["rating"].to_numpy(), recommender.predict(users, items)
-    if (threshold := recommender.options.like_threshold) is None:
+    if (threshold := recommender.like_threshold) is None:
+        errors = {}
         biases = recommender.predict_from_biases(users, items)
-        errors = _named("test", _errors(predicted - ratings))
-        errors |= _named("baseline_biases", _errors(biases - ratings))
+        for who, answers in {"test": predicted, "baseline_biases": biases}.items():
+            errors[f"{who}_rmse"] = root_mean_squared_error(ratings, answers)
+            errors[f"{who}_mae"] = mean_absolute_error(ratings, answers)
     else:
         likes = ratings >= threshold
         errors = {
-            "test_like_error": float(np.abs(predicted - likes).mean()),
+            "test_like_error": mean_absolute_error(likes, predicted),
             "test_rounded_like_error": float(np.mean((predicted >= 0.5) != likes)),
             "baseline_always_like_like_error": float(np.mean(~likes)),
         }
     return errors | metrics, held.assign(predicted=predicted)
-
-
-def _errors(differences: np.ndarray) -> dict[str, float]:
-    return {"rmse": float(np.mean(differences**2) ** 0.5), "mae": float(np.abs(differences).mean())}
-
-
-def _named(prefix: str, figures: dict[str, float]) -> dict[str, float]:
-    return {f"{prefix}_{name}": value for name, value in figures.items()}
 
 
 def _history(recommender: RBMRecommender) -> pd.DataFrame:

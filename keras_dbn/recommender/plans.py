@@ -21,28 +21,35 @@ BATCH_CELLS = 2**24  # The most visible units in a dense batch, unless one row h
 LONG_ROW = 200  # In ratings.
 _USUAL_BATCH = 100
 _LEAST_UPDATES = 300
+_MOMENTUM = 0.9
+_REAL_OPTIONS: dict[str, tuple[str, Any]] = {
+    "learning_rate": ("a positive number", lambda value: value > 0),
+    "momentum": ("a number in [0, 1)", lambda value: 0 <= value < 1),
+    "weight_decay": ("a number of at least 0", lambda value: value >= 0),
+    "like_threshold": ("a finite number", math.isfinite),
+}
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(kw_only=True, eq=False)
 class Options:
-    """`RBMRecommender`'s arguments."""
+    """`RBMRecommender`'s arguments, checked and made plain Python numbers."""
 
-    hidden_units: int | None
-    epochs: int | None
-    batch_size: int | None
-    learning_rate: float | None
-    momentum: float | None
-    weight_decay: float | None
-    gibbs_steps: int | None
-    like_threshold: float | None
-    top: int
-    seed: int | None
+    hidden_units: int | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    momentum: float | None = None
+    weight_decay: float | None = None
+    gibbs_steps: int | None = None
+    like_threshold: float | None = None
+    top: int = 10
+    seed: int | None = None
 
     def __post_init__(self) -> None:
         require_count("top", self.top)
-        for name, value in vars(self).items():
+        for name, value in dataclasses.asdict(self).items():
             if value is not None:
-                vars(self)[name] = _checked(name, value)
+                setattr(self, name, _checked(name, value))
 
 
 class Plan(NamedTuple):
@@ -60,20 +67,28 @@ class Plan(NamedTuple):
 class _Usual(NamedTuple):
     """What suits about a thousand rows of a few hundred ratings at most."""
 
-    hidden_units: int
-    least_hidden_units: int
-    epochs: int
-    learning_rate: float
-    precision: float  # Of the Gaussian prior on a weight: the decay times the number of rows.
-    least_rows: int  # Below this the decay stops growing, or it would silence the RBM.
-    gibbs_steps: int
+    hidden_units: int = 100
+    least_hidden_units: int = 50
+    epochs: int = 60
+    learning_rate: float = 0.12
+    precision: float = 3  # Of the Gaussian prior on a weight: the decay times the number of rows.
+    least_rows: int = 300  # Below this the decay stops growing, or it would silence the RBM.
+    gibbs_steps: int = 1
 
 
 _USUAL = {
-    USER_RATINGS: _Usual(100, 50, 60, 0.12, 3, 300, 1),
-    ITEM_RATINGS: _Usual(300, 50, 60, 0.12, 3, 100, 1),
-    LIKES: _Usual(100, 50, 60, 0.12, 3, 300, 1),
-    INTERACTIONS: _Usual(400, 200, 120, 0.15, 22, 500, 2),
+    USER_RATINGS: _Usual(),
+    LIKES: _Usual(),
+    ITEM_RATINGS: _Usual(hidden_units=300, least_rows=100),
+    INTERACTIONS: _Usual(
+        hidden_units=400,
+        least_hidden_units=200,
+        epochs=120,
+        learning_rate=0.15,
+        precision=22,
+        least_rows=500,
+        gibbs_steps=2,
+    ),
 }
 FEWEST_UNITS = min(usual.least_hidden_units for usual in _USUAL.values())
 
@@ -82,9 +97,9 @@ def plan_for(stage: str, codes: scipy.sparse.csr_array, levels: int, options: Op
     """Returns the plan for an RBM on the rows of `codes`, with `levels` units for each column."""
     usual, rows, width = _USUAL[stage], codes.shape[0], codes.shape[1] * levels
     cells = rows * width  # An epoch's cost follows this, because each batch is dense.
-    units = _shrunk(usual.hidden_units, 1e7 / cells, usual.least_hidden_units)
+    units = _shrunk(usual.hidden_units, 1e7 / cells, least=usual.least_hidden_units)
     batch_size = options.batch_size or min(_USUAL_BATCH, max(1, BATCH_CELLS // width))
-    epochs = _shrunk(usual.epochs, 1e8 / cells, 5)
+    epochs = _shrunk(usual.epochs, 1e8 / cells, least=5)
     epochs = max(epochs, math.ceil(_LEAST_UPDATES / math.ceil(rows / batch_size)))
 
     # More levels share one trend between more weights, each of which must be smaller.
@@ -98,7 +113,7 @@ def plan_for(stage: str, codes: scipy.sparse.csr_array, levels: int, options: Op
         # In a tiny table, chance patterns pull harder and must not.
         decay = min(decay, 0.3 * (codes.nnz / rows) / min(100, math.sqrt(cells)))
 
-    by_rule = Plan(units, epochs, batch_size, rate, 0.9, decay, usual.gibbs_steps)
+    by_rule = Plan(units, epochs, batch_size, rate, _MOMENTUM, decay, usual.gibbs_steps)
     given = {name: getattr(options, name) for name in Plan._fields}
     return by_rule._replace(**{name: value for name, value in given.items() if value is not None})
 
@@ -114,15 +129,9 @@ def _shrunk(usual: int, affordable_share: float, least: int) -> int:
 
 
 def _checked(name: str, value: Any) -> int | float:
-    domains = {
-        "learning_rate": ("a positive number", lambda: value > 0),
-        "momentum": ("a number in [0, 1)", lambda: 0 <= value < 1),
-        "weight_decay": ("a number of at least 0", lambda: value >= 0),
-        "like_threshold": ("a finite number", lambda: True),
-    }
-    if name not in domains:
+    if name not in _REAL_OPTIONS:
         return require_count(name, value, minimum=0 if name in ("epochs", "seed") else 1)
-    expected, holds = domains[name]
-    if not (isinstance(value, numbers.Real) and math.isfinite(value) and holds()):
+    expected, holds = _REAL_OPTIONS[name]
+    if not (isinstance(value, numbers.Real) and math.isfinite(value) and holds(value)):
         raise InputError(f"`{name}` must be {expected}, not {value!r}.")
     return float(value)

@@ -26,14 +26,15 @@ class Ranker:
             ratings = taste.scale.values[taste.codes.data - 1]
             self._mean, self._spread = float(ratings.mean()), float(ratings.std())
 
-    def codes(self, items: Any, codes: Any) -> tf.Tensor:
-        """Returns dense rows from padded lists of positions and codes. A repeat's last counts."""
+    def of_histories(self, items: Any, codes: Any, top: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns `best` for padded lists of positions and their codes. A repeat's last counts."""
         rows, length, width = tf.shape(items)[0], tf.shape(items)[1], len(self._popularity)
         cells = tf.where(items == UNKNOWN, -1, tf.range(rows)[:, None] * width + items)
-        latest = tf.math.unsorted_segment_max(
-            tf.range(length) * (UNRATED + 1) + codes, cells, rows * width
-        )
-        return tf.reshape(tf.maximum(latest, UNSEEN) % (UNRATED + 1), (-1, width))
+        # With its place in the list as a leading digit, a cell's last code is its largest.
+        placed = tf.range(length) * (UNRATED + 1) + codes
+        latest = tf.math.unsorted_segment_max(placed, cells, rows * width)
+        dense = tf.reshape(tf.maximum(latest, UNSEEN) % (UNRATED + 1), (-1, width))
+        return self.best(self.logits(dense), dense != UNSEEN, top)
 
     def logits(self, codes: tf.Tensor) -> tf.Tensor:
         """Returns every item's merit for each row. With no history, that is its popularity."""

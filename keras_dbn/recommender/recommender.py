@@ -1,6 +1,6 @@
 """The recommender's public face: the user's ids in and out."""
 
-import contextlib
+import dataclasses
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 import tensorflow as tf
 
 from keras_dbn.errors import InputError, require_count
@@ -16,15 +15,15 @@ from keras_dbn.recommender import archive
 from keras_dbn.recommender.interactions import Interactions, as_ratings, require_one_length
 from keras_dbn.recommender.machine_training import Callbacks, train
 from keras_dbn.recommender.plans import Options, Plan, plan_for
-from keras_dbn.recommender.predictor import Fitted
-from keras_dbn.recommender.scale import UNSEEN
+from keras_dbn.recommender.predictor import Predictor
 from keras_dbn.recommender.served import serving_of
 from keras_dbn.recommender.size_limit import check_recommender
 from keras_dbn.recommender.vocabulary import UNKNOWN, as_column
 from keras_dbn.serving import Serving
 
 
-class RBMRecommender:
+@dataclasses.dataclass(kw_only=True, eq=False)
+class RBMRecommender(Options):
     """Predicts ratings and ranks unseen items, from (user, item) rows with or without ratings.
 
     Ratings blend a softmax RBM with a row per user, one with a row per item, and biases. Lists come
@@ -50,27 +49,11 @@ class RBMRecommender:
         [20]
     """
 
-    def __init__(
-        self,
-        *,
-        hidden_units: int | None = None,
-        epochs: int | None = None,
-        batch_size: int | None = None,
-        learning_rate: float | None = None,
-        momentum: float | None = None,
-        weight_decay: float | None = None,
-        gibbs_steps: int | None = None,
-        like_threshold: float | None = None,
-        top: int = 10,
-        seed: int | None = None,
-    ) -> None:
-        self.options = Options(
-            *(hidden_units, epochs, batch_size, learning_rate, momentum, weight_decay),
-            *(gibbs_steps, like_threshold, top, seed),
-        )
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.histories: dict[str, dict[str, list[float]]] = {}
         self.plans: dict[str, Plan] = {}
-        self._fitted: Fitted | None = None
+        self._fitted: Predictor | None = None
         self._strategy = tf.distribute.get_strategy()
 
     def fit(
@@ -94,13 +77,12 @@ class RBMRecommender:
                 training goes on from the last one.
             verbose: As in `Model.fit`.
         """
-        options = self.options
-        fitted = Fitted(Interactions.of(users, items, ratings), options.like_threshold)
-        check_recommender(options, len(fitted.data.users), len(fitted.data.items), fitted.scale)
+        options = Options(**dataclasses.asdict(self))  # A copy, which stays true to the weights.
+        fitted = Predictor(Interactions.of(users, items, ratings), options)
+        check_recommender(options, *fitted.data.shape, fitted.scale)
         strategy = tf.distribute.get_strategy() if tf.distribute.has_strategy() else self._strategy
         plans, histories = {}, {}
-        blending = contextlib.nullcontext() if options.epochs == 0 else fitted.fitting_blend()
-        with blending, strategy.scope():
+        with fitted.fitting_blend(), strategy.scope():
             for stage, machine in fitted.machines.items():
                 plans[stage] = plan_for(stage, machine.codes, machine.levels, options)
                 histories[stage] = train(
@@ -114,11 +96,11 @@ class RBMRecommender:
 
         With `like_threshold` it is the probability of a like, and without ratings the lists' score.
         """
-        return self.fitted.predict(*self._pairs(users, items))
+        return self.fitted.predict(*self.fitted.data.find(users, items))
 
     def predict_from_biases(self, users: Any, items: Any) -> np.ndarray:
         """Returns the baseline: the mean rating, plus the offset of each id that is known."""
-        return self.fitted.predict(*self._pairs(users, items), biases_only=True)
+        return self.fitted.predict(*self.fitted.data.find(users, items), biases_only=True)
 
     def recommend(self, user: Any, k: int = 10) -> pd.DataFrame:
         """Returns the `item` and `score` of the user's best unseen items, `k` at most.
@@ -149,45 +131,36 @@ class RBMRecommender:
         require_one_length(items=positions, ratings=ratings)
         if unknown := as_column("items", items)[positions == UNKNOWN].tolist():
             warnings.warn(f"These items are unknown, and left out: {unknown}.", stacklevel=2)
-        ranker = fitted.ranker
-        codes = ranker.codes(positions[None].astype(np.int32), fitted.scale.codes(ratings[None]))
-        best = ranker.best(ranker.logits(codes), codes != UNSEEN, k)
+        codes = fitted.scale.codes(ratings[None])
+        best = fitted.ranker.of_histories(positions[None].astype(np.int32), codes, k)
         return fitted.listed(*best).reset_index(drop=True)
 
     def exclude(self, users: Any, items: Any) -> None:
         """Keeps these pairs out of known users' lists, and changes no score or prediction."""
-        user, item = self._pairs(users, items)
-        known = (user != UNKNOWN) & (item != UNKNOWN)
-        pairs = (np.ones(known.sum(), bool), (user[known], item[known]))
-        self.fitted.excluded += scipy.sparse.csr_array(pairs, self.fitted.data.shape)
+        self.fitted.exclude(*self.fitted.data.find(users, items))
 
     def save(self, path: str | Path) -> None:
         """Writes one file, which holds the training rows too."""
-        archive.write(path, self.options, self.fitted, self.histories)
+        archive.write(path, self.fitted, self.histories)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Opens a file from `save`. It runs no code from the file."""
-        recommender = cls()
-        recommender.options, recommender._fitted, recommender.histories = archive.read(path)
+        fitted, histories = archive.read(path)
+        recommender = cls(**dataclasses.asdict(fitted.options))
+        recommender._fitted, recommender.histories = fitted, histories
         return recommender
 
     def serving(self) -> Serving:
         """Returns what `export_saved_model` writes."""
-        return serving_of(self.fitted, self.options.top)
+        return serving_of(self.fitted)
 
     @property
-    def fitted(self) -> Fitted:
+    def fitted(self) -> Predictor:
         """The training data and the RBMs: `fitted.machines[stage].rbm` is a stage's layer."""
         if self._fitted is None:
             raise InputError("This recommender has no data yet. Call `fit` first.")
         return self._fitted
-
-    def _pairs(self, users: Any, items: Any) -> tuple[np.ndarray, np.ndarray]:
-        data = self.fitted.data
-        user, item = data.users.find("users", users), data.items.find("items", items)
-        require_one_length(users=user, items=item)
-        return user, item
 
     def _lists(self, users: Any, k: int, logits_of: Callable) -> pd.DataFrame:
         users = as_column("users", users)

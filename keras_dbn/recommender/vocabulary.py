@@ -42,6 +42,10 @@ class Ids:
         return self.keys.get_indexer(keys)[codes]
 
 
+def both_known(user: np.ndarray, item: np.ndarray) -> np.ndarray:
+    return (user != UNKNOWN) & (item != UNKNOWN)
+
+
 def as_column(name: str, values: Any) -> pd.Series:
     """Returns a sequence, or one value, as a series."""
     if isinstance(values, Mapping):  # pandas would drop its keys without a word.

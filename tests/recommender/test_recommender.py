@@ -14,8 +14,8 @@ from keras_dbn.recommender import RBMRecommender
 from keras_dbn.recommender.blend import held_for_blend
 from keras_dbn.recommender.interactions import Interactions
 from keras_dbn.recommender.machine_training import OrdinalDecay, train
-from keras_dbn.recommender.plans import Plan
-from keras_dbn.recommender.predictor import Fitted
+from keras_dbn.recommender.plans import Options, plan_for
+from keras_dbn.recommender.predictor import Predictor
 from keras_dbn_cli import recommend
 
 FILMS = np.array([f"{number:05}" for number in range(60)])  # Group `g` loves films 20g to 20g + 19.
@@ -76,7 +76,7 @@ def test_gaps_are_not_read_as_dislikes(fitted):
 
 def test_an_unrated_items_weights_get_no_update_from_that_user():
     data = Interactions.of(["a", "a", "b"], [0, 1, 2], [1, 2, 2])
-    machine = Fitted(data, None).machines["user_ratings"]
+    machine = Predictor(data, Options()).machines["user_ratings"]
     machine.codes = machine.codes[:1]
     weights = []
 
@@ -84,7 +84,9 @@ def test_an_unrated_items_weights_get_no_update_from_that_user():
         weights.append(np.c_[machine.rbm.kernel.numpy(), machine.rbm.visible.bias.numpy()])
 
     watch = keras.callbacks.LambdaCallback(on_train_begin=keep, on_train_end=keep)
-    train(machine, Plan(4, 20, 1, 0.1, 0.9, 0.0, 2), 0, [watch], None, 0)
+    options = Options(hidden_units=4, epochs=20, learning_rate=0.1, weight_decay=0, gibbs_steps=2)
+    plan = plan_for(machine.stage, machine.codes, machine.levels, options)
+    train(machine, plan, seed=0, callbacks=[watch], checkpoint_dir=None, verbose=0)
     assert (weights[0] != weights[1]).any(axis=1).tolist() == [True] * 4 + [False] * 2
 
 
@@ -220,6 +222,14 @@ def test_a_saved_recommender_gives_the_same_answers(fitted, tastes, tmp_path):
     np.testing.assert_array_equal(*answers)
     pd.testing.assert_frame_equal(loaded.recommend(user_id(1)), fitted.recommend(user_id(1)))
     assert loaded.histories == fitted.histories
+
+
+def test_a_file_holds_the_options_that_its_weights_were_trained_with(tmp_path):
+    recommender = untrained([1, 2], [1, 2], [1, 5], like_threshold=np.float32(3), top=np.int8(4))
+    recommender.like_threshold = None
+    recommender.save(tmp_path / "saved")
+    loaded = RBMRecommender.load(tmp_path / "saved")
+    assert (loaded.like_threshold, loaded.top) == (3, 4)
 
 
 def test_damaged_foreign_and_newer_files_are_refused(tmp_path):
