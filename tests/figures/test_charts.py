@@ -156,6 +156,11 @@ def test_ratings_are_grouped_by_their_held_out_value(draw):
     assert ticks(first_axes(chart).xaxis) == ["0.5", "4"]
 
 
+def test_a_rating_that_is_predicted_too_low_has_a_positive_residual(draw):
+    _, residuals = draw(figures.rating_chart, np.array([4, 5]), np.array([3, 3])).figure.axes
+    assert residuals.patches[0].get_x() == pytest.approx(1)
+
+
 def test_ratings_of_many_levels_are_points_or_else_two_boxes_of_likes(draw):
     ratings = np.arange(13)
     assert first_axes(draw(figures.rating_chart, ratings, ratings)).get_xlabel() == "True rating"
@@ -237,3 +242,8 @@ def test_a_wild_anomaly_score_is_counted_without_squashing_the_rest(draw):
 def test_equal_scores_without_labels_give_a_histogram_alone(draw):
     (histogram,) = draw(figures.anomaly_chart, np.ones(12), 1.0).figure.axes
     assert histogram.patches[0].get_data().values.sum() == 1
+
+
+def test_the_histogram_reaches_past_a_threshold_far_above_the_ordinary_scores(draw):
+    (histogram,) = draw(figures.anomaly_chart, np.r_[np.zeros(9), 500], 100.0).figure.axes
+    assert histogram.patches[0].get_data().edges[-1] == 125

@@ -73,6 +73,19 @@ def test_likes_log_their_error_in_each_epoch_and_are_scored_beside_always_like(n
     assert result.metrics["test_rounded_like_error"] == 0
 
 
+def test_the_model_and_the_biases_are_each_scored_on_all_the_test_rows(noise):
+    test = pd.concat([noise[:30], pd.DataFrame({"user": [1000], "item": 1, "rating": 5.0})])
+    settings = Settings(pretrain_epochs=(0,), hidden_units=(2,))
+    result = fit_and_score(ratings_of(noise[1::2]), ratings_of(test), settings)
+    rows = result.predictions
+    biases = result.recommender.predict_from_biases(rows["user"], rows["item"])
+    for who, answers in {"test": rows["predicted"], "baseline_biases": biases}.items():
+        errors = answers - rows["rating"]
+        assert result.metrics[f"{who}_rmse"] == pytest.approx(np.mean(errors**2) ** 0.5)
+        assert result.metrics[f"{who}_mae"] == pytest.approx(errors.abs().mean())
+    assert result.notes[-1].startswith("1 test rows have a user or an item that training never")
+
+
 def test_an_ordered_split_holds_each_users_last_rows_but_never_the_only_one():
     rows = pd.DataFrame({"user": list("abaaca"), "item": range(6)})
     assert split_by_user(rows, 0.5, "ordered", 0)[1]["item"].tolist() == [3, 5]

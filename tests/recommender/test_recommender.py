@@ -10,7 +10,7 @@ import tensorflow as tf
 import keras_dbn as kd
 from keras_dbn.export import Export
 from keras_dbn.formats import FORMAT
-from keras_dbn.recommender import RBMRecommender
+from keras_dbn.recommender import RBMRecommender, machines
 from keras_dbn.recommender.blend import held_for_blend
 from keras_dbn.recommender.interactions import Interactions
 from keras_dbn.recommender.machine_training import OrdinalDecay, train
@@ -170,6 +170,12 @@ def test_a_new_user_is_served_from_three_ratings_or_none(fitted, tastes):
         pd.testing.assert_frame_equal(fitted.recommend_from_history(["nothing"], [5]), popular)
     with pytest.warns(UserWarning, match="1001 is unknown"):
         pd.testing.assert_frame_equal(fitted.recommend(1001), popular)
+
+
+def test_each_list_goes_to_its_own_user_across_batches(monkeypatch):
+    monkeypatch.setattr(machines, "BATCH_CELLS", 1)
+    lists = untrained(["a", "b"], ["x", "y"]).recommend_many(["b", "a"])
+    assert lists[["user", "item"]].to_numpy().tolist() == [["b", "x"], ["a", "y"]]
 
 
 def test_unknown_ids_get_the_biases_of_those_that_are_known():
