@@ -19,7 +19,7 @@ def keras_serving(model: keras.Model, preprocessing: Any, labels: Any) -> Servin
     model_spec = _input_spec(model)
     if model_spec is None:
         raise InputError(
-            f"An export needs a built model with one input, which {model.name!r} is not. "
+            f"An export needs a built model, which {model.name!r} is not. "
             "Fit it, or call it on a batch, first."
         )
     schema = {} if labels is None else {"classes": [plain(label) for label in np.asarray(labels)]}
@@ -50,11 +50,25 @@ def _input_spec(step: Any) -> tf.TensorSpec | None:
     """Returns what a model, layer or `tf.function` takes, for any batch size, if it says."""
     declared = getattr(step, "inputs", None) or getattr(step, "input_signature", None)
     if declared:
-        shape, dtype = declared[0].shape, declared[0].dtype
-        return tf.TensorSpec([None, *shape[1:]], dtype) if len(declared) == 1 else None
-    build_config = step.get_build_config() if isinstance(step, keras.Layer) else None
-    shape = (build_config or {}).get("input_shape")
-    return tf.TensorSpec([None, *shape[1:]], tf.float32) if shape else None
+        shapes, dtype = [each.shape for each in declared], declared[0].dtype
+    else:
+        config = step.get_build_config() if isinstance(step, keras.Layer) else None
+        shapes, dtype = _shapes_in(config or {}), tf.float32
+    if len(shapes) > 1:
+        name = getattr(step, "name", "preprocessing")
+        raise InputError(
+            f"An export takes one input, but {name!r} takes {len(shapes)}. Wrap it in a model "
+            "that takes one tensor and splits it, or use Keras's own model.export()."
+        )
+    return tf.TensorSpec([None, *shapes[0][1:]], dtype) if shapes else None
+
+
+def _shapes_in(nest: Any) -> list[Any]:
+    """Returns the shapes in a build config, where a list is either a shape or holds several."""
+    parts = list(nest.values() if isinstance(nest, dict) else nest or ())
+    if any(isinstance(part, int) for part in parts):
+        return [nest]
+    return [shape for part in parts for shape in _shapes_in(part)]
 
 
 def _lookup_tables(step: Any) -> list[Any]:

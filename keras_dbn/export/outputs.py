@@ -1,5 +1,7 @@
 """The named outputs of each kind of Keras model."""
 
+import contextlib
+import re
 from typing import Any
 
 import keras
@@ -7,6 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn.errors import InputError
+from keras_dbn.models.targets import Classifier, Regressor
+from keras_dbn.models.transfer import is_upward
 from keras_dbn.serving import Tensors
 from keras_dbn.text import plain, text_of
 
@@ -16,9 +20,9 @@ def model_outputs(model: keras.Model, visible: tf.Tensor, labels: Any = None) ->
 
     | Model | Outputs |
     |---|---|
-    | named "classifier", ending in softmax, or with `labels` | probabilities, label, features |
-    | named "regressor" | value, features |
-    | named "autoencoder", or with a `reconstruct` method | features, reconstruction |
+    | from `to_classifier`, ending in softmax, or with `labels` | probabilities, label, features |
+    | from `to_regressor` | value, features |
+    | from `to_autoencoder`, or with a `reconstruct` method | features, reconstruction |
     | any other | outputs |
 
     `label` is the likeliest of `labels`, or its index if there are none. A classifier's or
@@ -28,14 +32,14 @@ def model_outputs(model: keras.Model, visible: tf.Tensor, labels: Any = None) ->
     if hasattr(model, "reconstruct"):
         features = model(visible, training=False)
         outputs = {"features": features, "reconstruction": model.reconstruct(visible)}
-    elif model.name == "autoencoder" and _layer_names(model) == ["encoder", "decoder"]:
-        features = model.get_layer("encoder")(visible, training=False)
-        reconstruction = model.get_layer("decoder")(features, training=False)
-        outputs = {"features": features, "reconstruction": reconstruction}
-    elif labels is not None or model.name == "classifier" or _ends_in_softmax(model):
+    elif _is_unrolled(model):
+        encoder, decoder = model.layers
+        features = encoder(visible, training=False)
+        outputs = {"features": features, "reconstruction": decoder(features, training=False)}
+    elif labels is not None or _is_classifier(model):
         scores, outputs = _with_features(model, visible)
         outputs["probabilities"] = _probabilities(model, tf.cast(scores, tf.float32))
-    elif model.name == "regressor":
+    elif _has_our_head(model):
         value, outputs = _with_features(model, visible)
         outputs["value"] = value
     else:
@@ -49,8 +53,31 @@ def model_outputs(model: keras.Model, visible: tf.Tensor, labels: Any = None) ->
     return outputs
 
 
-def _layer_names(model: keras.Model) -> list[str]:
-    return [layer.name for layer in model.layers]
+def _is_unrolled(model: keras.Model) -> bool:
+    names = [layer.name for layer in model.layers]
+    return names == ["encoder", "decoder"] and is_upward(model.layers[0])
+
+
+def _has_our_head(model: keras.Model) -> bool:
+    return is_upward(model) and model.layers[-1].name == "output"
+
+
+def _is_classifier(model: keras.Model) -> bool:
+    if not _has_our_head(model):
+        has_one_output = len(getattr(model, "outputs", [None])) == 1
+        return has_one_output and _last_activation(model) is keras.activations.softmax
+    if isinstance(model, Classifier | Regressor):
+        return isinstance(model, Classifier)
+    head = model.layers[-1]
+    if not isinstance(head, keras.layers.Dense) or head.units == 1:
+        return False
+    if head.activation is not keras.activations.linear:
+        return True
+    # Once reloaded, a classifier of logits differs from a regressor only in how it is compiled.
+    with contextlib.suppress(NotImplementedError):  # From a rate schedule that has no config.
+        compiled = str(model.get_compile_config()).lower()
+        return bool(re.search("accuracy|crossentropy|hinge", compiled))
+    return False
 
 
 def _last_activation(model: keras.Model) -> Any:
@@ -60,11 +87,6 @@ def _last_activation(model: keras.Model) -> Any:
     if isinstance(model, keras.layers.Softmax):
         return keras.activations.softmax
     return getattr(model, "activation", None)
-
-
-def _ends_in_softmax(model: keras.Model) -> bool:
-    has_one_output = len(getattr(model, "outputs", [None])) == 1
-    return has_one_output and _last_activation(model) is keras.activations.softmax
 
 
 def _with_features(model: keras.Model, visible: tf.Tensor) -> tuple[tf.Tensor, Tensors]:

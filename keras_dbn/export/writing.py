@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from keras_dbn.errors import InputError
@@ -44,6 +45,12 @@ def export_saved_model(
     root = tf.Module()
     read = {id(variable): variable for graph in functions.values() for variable in graph.variables}
     root.weights = list(read.values())
+    for weight in read.values():
+        if weight.dtype.is_floating and not np.isfinite(weight.numpy()).all():
+            raise InputError(
+                f"The weight {weight.name!r} is not finite, so nothing is exported. Train again "
+                "with a lower learning rate, and check the scale of the inputs and targets."
+            )
     root.tables = list(serving.tables)
 
     def write(folder: Path) -> None:

@@ -10,9 +10,11 @@ import numpy as np
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.formats import with_format, without_format
 from keras_dbn.layers import RBMLayer
-from keras_dbn.models import targets, transfer
-from keras_dbn.models.margin import require_margin
+from keras_dbn.models import transfer
+from keras_dbn.models.margin import MarginClassifier
 from keras_dbn.models.stack import Stack
+from keras_dbn.models.target_scale import in_own_units
+from keras_dbn.models.targets import Classifier, Network, Regressor
 from keras_dbn.noise import layer_seeds
 
 
@@ -62,7 +64,8 @@ class DBN(Stack):
         """Returns a classifier for labels from 0 to `num_classes - 1`, or one-hot labels.
 
         With a `margin`, training asks that each row lie so far from the decision boundary, in the
-        inputs' own units. An epoch then takes about twice as long.
+        inputs' own units. An epoch then takes about twice as long, and the model's file needs
+        this package.
         """
         num_classes = require_count("num_classes", num_classes, minimum=2)
         if not 0 <= margin < np.inf or (margin and output_activation != "softmax"):
@@ -72,13 +75,14 @@ class DBN(Stack):
             )
         head = transfer.head(num_classes, output_activation, output_initializer, seed)
         noise = transfer.Noise(dropout, input_dropout, input_noise)
-        model = transfer.upward(self.rbms, noise, layer_seeds(seed), "classifier", head)
-        loss = loss or "sparse_categorical_crossentropy"
-        optimizer = optimizer or transfer.sgd(self.rbms, 0.1)
-        transfer.compile_and_build(model, optimizer, loss, metrics=["accuracy"])
-        targets.accept_either_label_form(model, num_classes)
+        layers = transfer.upward(self.rbms, noise, layer_seeds(seed), head)
         if margin:
-            require_margin(model, margin)
+            model = MarginClassifier(layers, margin=margin, name="classifier")
+        else:
+            model = Classifier(layers, name="classifier")
+        optimizer = optimizer or transfer.sgd(self.rbms, 0.1)
+        # Under this name Keras suits the loss to the labels, also in a model that was reloaded.
+        transfer.compile_and_build(model, optimizer, loss or "crossentropy", metrics=["accuracy"])
         return model
 
     def to_regressor(
@@ -99,24 +103,15 @@ class DBN(Stack):
         For targets that are not standardised, give their mean and standard deviation: the model
         then learns on that scale, and answers in the targets' own units.
         """
-        if not np.all(np.isfinite(target_scale) & np.greater(target_scale, 0)):
-            raise InputError(f"`target_scale` must be finite and above 0, not {target_scale!r}.")
         head = transfer.head(num_outputs, "linear", None, seed)
-        if np.any(target_mean) or np.any(np.not_equal(target_scale, 1)):
-            scale, mean = (np.ravel(values).tolist() for values in (target_scale, target_mean))
-            # As one layer, so that the last layer's input is still the features.
-            rescale = keras.layers.Rescaling(scale, mean, dtype="float32")
-            head = keras.Sequential([head, rescale], name="output")
+        head, loss_weight = in_own_units(head, target_mean, target_scale, loss)
         noise = transfer.Noise(dropout, input_dropout, input_noise)
-        model = transfer.upward(self.rbms, noise, layer_seeds(seed), "regressor", head)
+        layers = transfer.upward(self.rbms, noise, layer_seeds(seed), head)
+        model = Regressor(layers, name="regressor")
+        model.target_scale = np.ravel(target_scale)
         # The curvature of a squared error grows with the number of features under it.
-        rate = min(0.02, 2 / self.rbms[-1].units)
-        # As a loss weight, the scale of a squared error is kept in the model's file.
-        is_squared = loss in ("mse", "mean_squared_error")
-        variance = float(np.mean(np.square(target_scale))) if is_squared else 1.0
-        optimizer = optimizer or transfer.sgd(self.rbms, rate)
-        transfer.compile_and_build(model, optimizer, loss, loss_weights=1 / variance)
-        targets.ignore_missing_targets(model, np.ravel(target_scale) / np.sqrt(variance))
+        optimizer = optimizer or transfer.sgd(self.rbms, min(0.02, 2 / self.rbms[-1].units))
+        transfer.compile_and_build(model, optimizer, loss, loss_weights=loss_weight)
         return model
 
     def to_autoencoder(
@@ -135,14 +130,14 @@ class DBN(Stack):
         linear if the top units are Gaussian.
         """
         noise, seeds = transfer.Noise(dropout, input_dropout, input_noise), layer_seeds(seed)
-        encoder = transfer.upward(self.rbms, noise, seeds, "encoder")
+        encoder = keras.Sequential(transfer.upward(self.rbms, noise, seeds), name="encoder")
         decoder = transfer.downward(self.rbms, seeds)
-        layers = [keras.Input(encoder.input_shape[1:]), encoder, decoder]
-        model = keras.Sequential(layers, name="autoencoder")
+        model = Network(
+            [keras.Input(encoder.input_shape[1:]), encoder, decoder], name="autoencoder"
+        )
         unbounded = self.rbms[0].visible.unbounded
         loss = loss or ("mean_squared_error" if unbounded else "binary_crossentropy")
         transfer.compile_and_build(model, optimizer or transfer.sgd(self.rbms, 0.1), loss)
-        targets.ignore_missing_targets(model)
         return model
 
     def get_config(self) -> dict[str, Any]:

@@ -1,22 +1,40 @@
-"""Training a stock classifier to keep its boundaries away from the rows."""
+"""Training a classifier to keep its boundaries away from the rows."""
 
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from keras_dbn.models.targets import class_numbers
+from keras_dbn.formats import with_format, without_format
+from keras_dbn.models.targets import Classifier, class_numbers
 
 
-def require_margin(model: keras.Sequential, margin: float) -> None:
-    """Makes training score each row as if it lay `margin` nearer to the decision boundary.
+@keras.saving.register_keras_serializable(package="keras_dbn")
+class MarginClassifier(Classifier):
+    """Scores each training row as if it lay `margin` nearer to the decision boundary.
 
     To first order, that lowers the log-odds of the row's class by `margin` times the length of
-    their gradient in the inputs. The model must end in a softmax `Dense`. Its file stays stock.
+    their gradient in the inputs. The last layer must be a softmax `Dense`.
     """
-    stock, (*body, head) = model.compute_loss, model.layers
 
-    def handicapped(x: Any, y: Any) -> tf.Tensor:
+    def __init__(self, layers: Any = None, *, margin: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(layers, **kwargs)
+        self.margin = float(margin)
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Any:
+        if training and y is not None:
+            y_pred = self._handicapped(x, y)
+        return super().compute_loss(x, y, y_pred, sample_weight, training)
+
+    def _handicapped(self, x: Any, y: Any) -> tf.Tensor:
+        *body, head = self.layers
         is_right = tf.one_hot(tf.cast(class_numbers(y, head.units), tf.int64), head.units)
         values = inputs = tf.cast(x, tf.float32)
         with tf.GradientTape() as tape:
@@ -29,13 +47,13 @@ def require_margin(model: keras.Sequential, margin: float) -> None:
         slopes = tf.reshape(tape.gradient(log_odds, inputs), (tf.shape(inputs)[0], -1))
         # A root has no gradient at zero.
         length = tf.sqrt(tf.reduce_sum(tf.square(slopes), axis=1, keepdims=True) + 1e-12)
-        return head.activation(logits - margin * length * is_right)
+        return head.activation(logits - self.margin * length * is_right)
 
-    def compute_loss(
-        x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, **kwargs: Any
-    ) -> Any:
-        if kwargs.get("training", True) and y is not None:
-            y_pred = handicapped(x, y)
-        return stock(x, y, y_pred, sample_weight, **kwargs)
+    def get_config(self) -> dict[str, Any]:
+        return with_format(super().get_config() | {"margin": self.margin})
 
-    vars(model)["compute_loss"] = compute_loss
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> "MarginClassifier":
+        model = super().from_config(without_format(config, "The stored classifier"), custom_objects)
+        model.margin = config["margin"]
+        return model

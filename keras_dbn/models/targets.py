@@ -1,6 +1,5 @@
-"""Letting one stock model take more kinds of target. Its class and its file stay stock."""
+"""Sequential models that take more kinds of target than Keras's, and are stored as Keras's."""
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -8,86 +7,123 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn.errors import InputError
+from keras_dbn.models.target_scale import require_precision
+from keras_dbn.models.transfer import compile_and_build
 
 
-def ignore_missing_targets(model: keras.Model, divisor: Any = 1.0) -> None:
-    """Gives a NaN target no gradient. The loss sees each output and target over its `divisor`."""
+def _stored_as_sequential(cls: Any) -> Any:
+    """Renames a class, so that its files open without this package.
 
-    def fill(y: tf.Tensor, predicted: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    Keras writes a class's own name and module, with no hook to choose others. Overriding `save`
+    would miss `keras.saving.save_model`, and a model that is nested in another.
+    """
+    cls.__module__, cls.__name__ = "keras", "Sequential"
+    return cls
+
+
+@_stored_as_sequential
+class Network(keras.Sequential):
+    """A model that gives a NaN target no gradient."""
+
+    def prepared(self, y: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:
+        """Returns the targets that the loss sees."""
         y = tf.reshape(tf.cast(y, predicted.dtype), tf.shape(predicted))
-        y = tf.where(tf.math.is_nan(y), tf.stop_gradient(predicted), y)
-        # A cross-entropy finds the logits only on the model's own output.
-        return (y, predicted) if np.all(divisor == 1) else (y / divisor, predicted / divisor)
+        return tf.where(tf.math.is_nan(y), tf.stop_gradient(predicted), y)
 
-    _put_before_loss(model, fill)
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Any:
+        y = self.prepared(_given(y), y_pred)
+        return super().compute_loss(x, y, y_pred, sample_weight, training)
+
+    def __reduce__(self) -> tuple:
+        # Keras's loader is a class method, and pickle cannot find a renamed class.
+        load, arguments = super().__reduce__()
+        return getattr(keras.Sequential, load.__name__), arguments
 
 
-def accept_either_label_form(model: keras.Model, num_classes: int) -> None:
+@_stored_as_sequential
+class Regressor(Network):
+    """Refuses targets that its float32 outputs cannot tell apart."""
+
+    target_scale: Any = 1.0
+
+    def check_labels(self, y: Any) -> None:
+        """Compiled steps cannot refuse a target, so `kd.fit` asks this first."""
+        sizes = np.abs(np.asarray(y, float)).reshape(-1, self.output_shape[-1])
+        require_precision(np.fmin.reduce(sizes, initial=np.nan), self.target_scale)
+
+    def fit(self, x: Any = None, y: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if y is not None:
+            self.check_labels(y)
+        return super().fit(x, y, *args, **kwargs)
+
+
+@_stored_as_sequential
+class Classifier(Network):
     """Gives a Keras loss class numbers or one-hot rows, whichever it needs, from either.
 
-    A loss of the user's own gets the labels as they are, as do metrics from a later `compile`.
+    A loss of the user's own gets the labels as they are, as do metrics other than the accuracy.
     """
 
-    def convert(y: tf.Tensor, predicted: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        loss = keras.losses.get(tf.nest.flatten(model.loss)[0])
+    def prepared(self, y: tf.Tensor, predicted: tf.Tensor) -> tf.Tensor:
+        loss, classes = tf.nest.flatten(self.loss)[0], predicted.shape[-1]
+        if loss == "crossentropy":
+            return class_numbers(y, classes)
+        loss = keras.losses.get(loss)
         if not loss.__module__.startswith("keras."):
-            return y, predicted
+            return y
         if "sparse" in getattr(loss, "__name__", type(loss).__name__).lower():
-            return class_numbers(y, num_classes), predicted
-        if not _is_one_hot(y, num_classes):
-            y = tf.one_hot(tf.cast(class_numbers(y, num_classes), tf.int32), num_classes)
-        return y, predicted
+            return class_numbers(y, classes)
+        if _is_one_hot(y, classes):
+            return y
+        return tf.one_hot(tf.cast(class_numbers(y, classes), tf.int32), classes)
 
-    # Keras picks the kind of accuracy once, from the first labels that it sees.
-    stock, tracker = model.compute_metrics, model.metrics[0]
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        super().compile(*args, **kwargs)
+        self._measures_accuracy = kwargs.get("metrics") == ["accuracy"]
 
-    def compute_metrics(x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
-        _require_targets(model, y)
-        is_ours = model.metrics[0] is tracker
-        return stock(x, class_numbers(y, num_classes) if is_ours else y, y_pred, sample_weight)
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        compile_and_build(self, **keras.saving.deserialize_keras_object(config))
 
-    def check_labels(y: np.ndarray) -> None:
+    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        # Keras picks the kind of accuracy once, from the first labels that it sees.
+        if self._measures_accuracy:
+            y = class_numbers(_given(y), y_pred.shape[-1])
+        return super().compute_metrics(x, y, y_pred, sample_weight)
+
+    def check_labels(self, y: np.ndarray) -> None:
         """Compiled steps cannot refuse a label, so `kd.fit` asks this first."""
-        if _is_one_hot(y, num_classes):
+        classes = self.output_shape[-1]
+        if _is_one_hot(y, classes):
             return
         if y.size != len(y):
             found = f"each has the shape {y.shape[1:]}"
-        elif not (known := np.isin(y, np.arange(num_classes))).all():
+        elif not (known := np.isin(y, np.arange(classes))).all():
             found = f"one is {y[~known].tolist()[0]!r}"
         else:
             return
         raise InputError(
-            f"Labels must be whole numbers from 0 to {num_classes - 1}, or one-hot rows, but "
+            f"Labels must be whole numbers from 0 to {classes - 1}, or one-hot rows, but "
             f"{found}. Number them with np.unique(y, return_inverse=True), or use DBNClassifier."
         )
 
-    _put_before_loss(model, convert)
-    vars(model).update(compute_metrics=compute_metrics, check_labels=check_labels)
 
-
-def class_numbers(y: Any, num_classes: int) -> Any:
+def class_numbers(y: Any, classes: int) -> Any:
     """Returns a vector of class numbers, from such numbers or from one-hot rows."""
-    return (
-        keras.ops.argmax(y, axis=1) if _is_one_hot(y, num_classes) else keras.ops.reshape(y, [-1])
-    )
+    return keras.ops.argmax(y, axis=1) if _is_one_hot(y, classes) else keras.ops.reshape(y, [-1])
 
 
-def _is_one_hot(y: Any, num_classes: int) -> bool:
-    return len(y.shape) == 2 and y.shape[1] == num_classes
-
-
-def _require_targets(model: keras.Model, y: Any) -> None:
+def _given(y: Any) -> tf.Tensor:
     if y is None:
-        raise InputError(f"The {model.name} needs targets: call fit(x, y).")
+        raise InputError("This model needs targets: call fit(x, y).")
+    return tf.convert_to_tensor(y)
 
 
-def _put_before_loss(model: keras.Model, prepare: Callable) -> None:
-    stock = model.compute_loss
-
-    def compute_loss(
-        x: Any = None, y: Any = None, y_pred: Any = None, sample_weight: Any = None, **kwargs: Any
-    ) -> Any:
-        _require_targets(model, y)
-        return stock(x, *prepare(tf.convert_to_tensor(y), y_pred), sample_weight, **kwargs)
-
-    vars(model)["compute_loss"] = compute_loss
+def _is_one_hot(y: Any, classes: int) -> bool:
+    return len(y.shape) == 2 and y.shape[1] == classes

@@ -21,9 +21,7 @@ class Noise(NamedTuple):
     input_noise: float
 
 
-def upward(
-    rbms: Sequence[RBMLayer], noise: Noise, seeds: Seeds, name: str, *head: keras.Layer
-) -> keras.Sequential:
+def upward(rbms: Sequence[RBMLayer], noise: Noise, seeds: Seeds, *head: keras.Layer) -> list[Any]:
     """Returns the layers that give the stack's top features, followed by `head`."""
     if not rbms[0].built:
         raise InputError("This DBN has no weights yet. Pretrain it, or call dbn.build(x.shape).")
@@ -45,7 +43,7 @@ def upward(
         layers += _dense(rbm, kernel, rbm.visible, rbm.hidden, next(seeds), f"hidden_{number}")
     if head and noise.dropout:
         layers.append(keras.layers.Dropout(noise.dropout, seed=next(seeds), name="dropout_top"))
-    return keras.Sequential([*layers, *head], name=name)
+    return [*layers, *head]
 
 
 def downward(rbms: Sequence[RBMLayer], seeds: Seeds) -> keras.Sequential:
@@ -57,6 +55,12 @@ def downward(rbms: Sequence[RBMLayer], seeds: Seeds) -> keras.Sequential:
     if rbms[0].row_shape.rank > 1:
         layers.append(keras.layers.Reshape(tuple(rbms[0].row_shape), dtype=rbms[0].dtype))
     return keras.Sequential(layers, name="decoder")
+
+
+def is_upward(model: Any) -> bool:
+    """Whether `upward` made a model's layers. Their names are all that its stock file keeps."""
+    is_sequential = isinstance(model, keras.Sequential)
+    return is_sequential and {"gaps_to_zero", "hidden_1"} <= {each.name for each in model.layers}
 
 
 def head(units: int, activation: Any, initializer: Any, seed: int | None) -> keras.Layer:

@@ -144,7 +144,8 @@ def make_network(settings: Settings, dbn: DBN, targets: Any, optimizer: Any = No
         options["loss"] = "mean_squared_error"
     if smoothing := settings.label_smoothing:
         options["loss"] = keras.losses.CategoricalCrossentropy(label_smoothing=smoothing)
-    options |= {"output_activation": settings.output_activation, "margin": settings.margin}
+    margin = settings.margin if optimizer else 0.0  # Only training needs it: a run's file is stock.
+    options |= {"output_activation": settings.output_activation, "margin": margin}
     return dbn.to_classifier(len(targets.values), seed=seed, **options)
 
 

@@ -14,6 +14,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from tensorflow.core.protobuf import config_pb2
 
+import keras_dbn as kd
 from keras_dbn.errors import InputError
 from keras_dbn.export import Export, Serving, export_saved_model, model_outputs
 from keras_dbn.export.versions import add_version
@@ -41,6 +42,27 @@ def network(outputs=3, activation="softmax", name=None):
         keras.layers.Dense(outputs, activation),
     ]
     return keras.Sequential(layers, name=name)
+
+
+def network_with(weight):
+    model = network()
+    model.layers[-1].bias.assign([0, weight, 0])
+    return model
+
+
+def two_inputs():
+    inputs = [keras.Input((3,)), keras.Input((3,))]
+    return keras.Model(inputs, keras.layers.Add()(inputs))
+
+
+def subclass_of_two_inputs():
+    class Sum(keras.Model):
+        def call(self, inputs):
+            return inputs["left"] + inputs["right"]
+
+    model = Sum()
+    model({"left": tf.ones((1, 3)), "right": tf.ones((1, 3))})
+    return model
 
 
 def served(path, inputs):
@@ -88,7 +110,7 @@ def test_a_compiled_classifier_is_saved_with_its_labels_but_no_xla_or_slots(tmp_
     assert sum(np.prod(shape) for _, shape in saved if shape) == model.count_params()
 
 
-def test_each_kind_of_model_has_its_outputs():
+def test_a_users_own_model_has_the_outputs_of_its_kind_whatever_its_name():
     class Stack(keras.Model):
         def call(self, x):
             return x[:, 0]
@@ -99,14 +121,47 @@ def test_each_kind_of_model_has_its_outputs():
     halves = [network(name="encoder"), keras.Sequential([keras.layers.Dense(6)], name="decoder")]
     functional = keras.Model(pixels := keras.Input((2, 3)), network()(pixels))
     for model, names in [
-        (network(3, "sigmoid", "classifier"), {"probabilities", "label", "features"}),
+        (network(3, "sigmoid", "classifier"), {"outputs"}),
         (functional, {"probabilities", "label", "features"}),
-        (network(1, None, "regressor"), {"value", "features"}),
-        (keras.Sequential(halves, name="autoencoder"), {"features", "reconstruction"}),
+        (network(1, None, "regressor"), {"outputs"}),
+        (keras.Sequential(halves, name="autoencoder"), {"outputs"}),
         (Stack(), {"features", "reconstruction"}),
         (network(2, None), {"outputs"}),
     ]:
         assert set(model_outputs(model, tf.constant(PIXELS))) == names
+
+
+CLASSES, VALUE = {"probabilities", "label", "features"}, {"value", "features"}
+CODES = {"features", "reconstruction"}
+
+
+@pytest.mark.parametrize(
+    ("make", "names"),
+    [
+        (lambda dbn: dbn.to_classifier(3, margin=0.1), CLASSES),
+        (lambda dbn: dbn.to_classifier(3, output_activation="sigmoid", loss="mse"), CLASSES),
+        (lambda dbn: dbn.to_classifier(3, output_activation="linear", loss="mse"), CLASSES),
+        (lambda dbn: dbn.to_regressor(3), VALUE),
+        (lambda dbn: dbn.to_regressor(2, target_scale=[1, 5]), VALUE),
+        (lambda dbn: dbn.to_autoencoder(), CODES),
+    ],
+)
+def test_a_network_keeps_its_outputs_when_renamed_and_reloaded(make, names, tmp_path):
+    dbn = kd.DBN([kd.BernoulliRBM(4)])
+    dbn.build(PIXELS.shape)
+    model = make(dbn)
+    model.name = "mine"
+    model.save(tmp_path / "model.keras")
+    for each in (model, keras.saving.load_model(tmp_path / "model.keras")):
+        assert set(model_outputs(each, tf.constant(PIXELS))) == names
+
+
+@pytest.mark.parametrize(
+    ("name", "names"), [("classifier", CLASSES), ("regressor", VALUE), ("autoencoder", CODES)]
+)
+def test_a_network_of_format_1_keeps_its_outputs(name, names):
+    path = Path(__file__).parents[1] / f"stored/format_1/keras/{name}.keras"
+    assert set(model_outputs(keras.saving.load_model(path), tf.ones((2, 5)))) == names
 
 
 def test_logits_and_a_single_sigmoid_become_probabilities():
@@ -141,6 +196,11 @@ def test_an_object_brings_its_own_signatures_schema_and_assets(tmp_path):
         (Doubler, {"labels": [1]}, "brings its own"),
         (network, {"labels": ["a", "b"]}, "3 classes"),
         (lambda: keras.Sequential([keras.layers.Dense(1)]), {}, "built model"),
+        (lambda: network_with(np.nan), {}, "not finite"),
+        (lambda: network_with(-np.inf), {}, "not finite"),
+        (two_inputs, {}, "one input, but .* takes 2"),
+        (subclass_of_two_inputs, {}, "one input, but .* takes 2"),
+        (network, {"preprocessing": two_inputs()}, "one input, but .* takes 2"),
         (object, {}, "needs a Keras model"),
     ],
 )

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import keras
 import numpy as np
 import pytest
@@ -152,33 +149,6 @@ def test_a_saved_dbn_gives_the_same_answers_in_the_inputs_shape(tmp_path):
     assert loaded.sample(3, steps=2).shape == (3, 2, 3)
 
 
-LOAD_WITHOUT_US = """
-import sys
-sys.modules["keras_dbn"] = None
-import keras, numpy as np
-for name in sys.argv[1:]:
-    np.save(name, keras.saving.load_model(name + ".keras")(np.load("x.npy")))
-"""
-
-
-def test_the_keras_files_load_without_this_package(tmp_path):
-    x = np.random.default_rng(0).random((7, 2, 3), "float32")
-    x[0, 0] = np.nan
-    dbn = with_random_weights(STACKS["Categorical"](), x.shape)
-    models = [
-        dbn.to_classifier(3, dropout=0.2),
-        dbn.to_regressor(2, target_mean=[5, 6], target_scale=[2, 30]),
-        dbn.to_autoencoder(),
-    ]
-    np.save(tmp_path / "x.npy", x)
-    for model in models:
-        model.save(tmp_path / f"{model.name}.keras")
-    names = [model.name for model in models]
-    subprocess.run([sys.executable, "-c", LOAD_WITHOUT_US, *names], cwd=tmp_path, check=True)
-    for model in models:
-        np.testing.assert_allclose(np.load(tmp_path / f"{model.name}.npy"), model(x), atol=1e-4)
-
-
 def test_exports_give_the_models_answers(dbn, digits, tmp_path):
     x = digits[0][:5]
     single, autoencoder = kd.RBMModel(dbn.rbms[0]), dbn.to_autoencoder()
@@ -211,6 +181,9 @@ def test_exports_give_the_models_answers(dbn, digits, tmp_path):
         (lambda dbn: dbn.fit(np.eye(64)), "DBNPretrainer"),
         (lambda dbn: dbn.to_classifier(1), "at least 2"),
         (lambda dbn: dbn.to_regressor(target_scale=0), "target_scale"),
+        (lambda dbn: dbn.to_regressor(target_mean=np.nan), "must be finite"),
+        (lambda dbn: dbn.to_regressor(3, target_mean=[1, 2]), "one for each"),
+        (lambda dbn: dbn.to_regressor(target_mean=-1e12, target_scale=10), "float32"),
     ],
 )
 def test_a_mistake_is_named(dbn, mistake, message):

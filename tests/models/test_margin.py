@@ -36,10 +36,16 @@ def test_the_gradient_goes_through_the_slope():
     np.testing.assert_allclose(model.get_layer("output").kernel[:, 0], -step, rtol=1e-4)
 
 
-def test_the_file_holds_a_stock_model(tmp_path):
+@pytest.mark.parametrize("fit", [kd.fit, keras.Model.fit])
+def test_a_reloaded_classifier_keeps_its_margin_and_takes_either_form_of_label(fit, tmp_path):
     model = linear_classifier(0.2)
     model.save(tmp_path / "model.keras")
-    np.testing.assert_array_equal(keras.saving.load_model(tmp_path / "model.keras")(X), model(X))
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    assert loaded.margin == 0.2
+    for labels in (Y, np.eye(2)[Y]):
+        expected, found = (fit(each, X, labels, epochs=2, verbose=0) for each in (model, loaded))
+        np.testing.assert_allclose(found.history["loss"], expected.history["loss"], rtol=1e-5)
+        assert found.history["accuracy"] == expected.history["accuracy"]
 
 
 @pytest.mark.parametrize(
