@@ -164,6 +164,14 @@ def test_a_network_of_format_1_keeps_its_outputs(name, names):
     assert set(model_outputs(keras.saving.load_model(path), tf.ones((2, 5)))) == names
 
 
+def test_a_copy_of_a_regressor_that_measures_accuracy_is_no_classifier():
+    dbn = kd.DBN([kd.BernoulliRBM(4)])
+    dbn.build(PIXELS.shape)
+    model = keras.models.clone_model(dbn.to_regressor())
+    model.compile("sgd", "mse", metrics=["accuracy"])
+    assert set(model_outputs(model, tf.constant(PIXELS))) == VALUE
+
+
 def test_logits_and_a_single_sigmoid_become_probabilities():
     model = network(3, None)
     outputs = model_outputs(model, PIXELS, labels=[1, 3, 7])

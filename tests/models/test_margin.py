@@ -54,3 +54,12 @@ def test_a_reloaded_classifier_keeps_its_margin_and_takes_either_form_of_label(f
 def test_a_senseless_margin_is_refused(margin, outputs):
     with pytest.raises(kd.InputError, match="`margin` must be at least 0 and needs softmax"):
         kd.DBN([kd.BernoulliRBM(2)]).to_classifier(2, margin=margin, output_activation=outputs)
+
+
+def test_a_network_that_the_pipeline_trained_with_a_margin_is_stored_without_one(tmp_path):
+    x = np.random.default_rng(0).normal(size=(40, 3))
+    options = {"pretrain_epochs": 0, "finetune_epochs": 1, "patience": 0, "random_state": 0}
+    fits = [kd.sklearn.DBNClassifier([4], margin=m, **options).fit(x, x[:, 0] > 0) for m in (0, 1)]
+    assert not np.allclose(*(each.predict_proba(x) for each in fits))
+    fits[1].fitted_.save(tmp_path)
+    assert type(keras.saving.load_model(tmp_path / "model.keras")) is keras.Sequential
