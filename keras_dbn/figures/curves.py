@@ -44,7 +44,7 @@ def finetuning_curves(history: pd.DataFrame, loss: str | None, each: str) -> Cha
             "for as long as validation showed to be best."
         )
     loss_label = {
-        "sparse_categorical_crossentropy": "Cross-entropy (nats per row)",
+        "crossentropy": "Cross-entropy (nats per row)",
         "binary_crossentropy": f"Cross-entropy\n(nats per {each})",
         "mean_squared_error": f"Squared error\n(per {each})",
     }.get(str(loss), "Loss")

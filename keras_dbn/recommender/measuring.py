@@ -32,14 +32,12 @@ class RecommenderResult:
         metrics: Held-out figures and their baselines. Empty if nothing was held out.
         predictions: `user`, `item`, `rating` and `predicted` for each held-out row, or without
             ratings the test users' lists: `user`, `item` and `score`.
-        history: `stage`, `epoch` from 1, and that epoch's logs.
         notes: Sentences for the user on what was decided.
     """
 
     recommender: RBMRecommender
     metrics: dict[str, float]
     predictions: pd.DataFrame
-    history: pd.DataFrame
     notes: list[str]
 
 
@@ -73,7 +71,7 @@ def fit_and_score(
         metrics, predictions = _scored(recommender, held.reset_index(drop=True), notes)
     if test is None:  # The user's own file says that these were seen.
         recommender.exclude(held["user"], held["item"])
-    return RecommenderResult(recommender, metrics, predictions, _history(recommender), notes)
+    return RecommenderResult(recommender, metrics, predictions, notes)
 
 
 def check_size(ratings: Ratings, settings: Settings) -> None:
@@ -197,12 +195,3 @@ def _scored(
             "baseline_always_like_like_error": float(np.mean(~likes)),
         }
     return errors | metrics, held.assign(predicted=predicted)
-
-
-def _history(recommender: RBMRecommender) -> pd.DataFrame:
-    rows = [
-        {"stage": stage, "epoch": epoch, **logs}
-        for stage, history in recommender.histories.items()
-        for epoch, logs in enumerate(pd.DataFrame(history).to_dict("records"), 1)
-    ]
-    return pd.DataFrame(rows, columns=None if rows else ["stage", "epoch", "loss"])

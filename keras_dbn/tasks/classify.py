@@ -90,8 +90,10 @@ class Classify(Supervised):
             options["loss"] = "mean_squared_error"
         if smoothing := settings.label_smoothing:
             options["loss"] = keras.losses.CategoricalCrossentropy(label_smoothing=smoothing)
-        options |= {"output_activation": settings.output_activation, "margin": settings.margin}
-        return dbn.to_classifier(len(targets.values), **options)
+        if options["optimizer"]:  # Only training needs the margin, so a run's file stays stock.
+            options["margin"] = settings.margin
+        activation = settings.output_activation
+        return dbn.to_classifier(len(targets.values), output_activation=activation, **options)
 
     def outputs(self, fitted: Fitted, inputs: Tensors, visible: tf.Tensor) -> Tensors:
         outputs = model_outputs(fitted.model, visible, fitted.targets.values)

@@ -23,7 +23,7 @@ INTERNAL_METHODS = {
     "DBN": "",
     "DBNPretrainer": "",
     "RBMRecommender": "serving",
-    "FittedModel": "load save schema serving",
+    "FittedModel": "answers read load save schema serving",
     "callbacks.PretrainCallback": "",
 }
 

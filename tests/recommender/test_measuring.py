@@ -7,6 +7,7 @@ from keras_dbn.data import Ratings
 from keras_dbn.export import Export
 from keras_dbn.recommender.measuring import fit_and_score, split_by_user
 from keras_dbn.recommender.ranking import ranking_measures
+from keras_dbn.runs.results import history_frame
 from keras_dbn_settings import Settings
 
 
@@ -64,7 +65,7 @@ def test_likes_log_their_error_in_each_epoch_and_are_scored_beside_always_like(n
     noise["rating"] = np.where(noise["item"] % 5 == 0, 2.0, 3.0)
     settings = Settings(like_threshold=3, pretrain_epochs=(40,), pretrain_rate=(0.5,), seed=0)
     result = fit_and_score(ratings_of(noise), None, settings)
-    likes = result.history[result.history["stage"] == "likes"]
+    likes = history_frame(result.recommender.histories).query("stage == 'likes'")
     assert likes["epoch"].tolist() == list(range(1, 41))
     assert likes["mean_absolute_error"].iloc[-1] < likes["mean_absolute_error"].iloc[0] / 2
     share_disliked = np.mean(result.predictions["rating"] == 2)
@@ -102,7 +103,7 @@ def test_repeats_are_dropped_before_the_split_and_nothing_need_be_held_out():
     result = fit_and_score(clicks, None, Settings(pretrain_epochs=(0,)))
     assert "leaves out 3" in result.notes[0]
     assert result.metrics == {}
-    assert result.predictions.empty and result.history.empty
+    assert result.predictions.empty and history_frame(result.recommender.histories).empty
 
 
 def test_several_layers_and_a_test_file_of_training_rows_are_refused(noise):
