@@ -183,8 +183,8 @@ def test_a_grid_search_in_two_processes_scores_as_this_process_does():
 @pytest.mark.parametrize(
     ("estimator", "message"),
     [
-        (DBNClassifier([0]), "^hidden_units must be a whole number from 1"),
-        (DBNClassifier([8], pretrain_rate=[0.1, 0.2]), "^pretrain_rate has 2 values"),
+        (DBNClassifier([0]), "^`hidden_units` must be a whole number from 1"),
+        (DBNClassifier([8], pretrain_rate=[0.1, 0.2]), "^`pretrain_rate` has 2 values"),
         (DBNTransformer(task="classify"), "task must be unsupervised or autoencode"),
     ],
 )
@@ -198,7 +198,7 @@ def test_a_fit_prints_only_if_verbose_and_a_failed_one_leaves_no_model(capsys):
     assert not capsys.readouterr().out
     model.set_params(verbose=2).fit(X)
     printed = capsys.readouterr().out
-    assert "The network is 4-4 (hidden_units)" in printed
+    assert "The network is 4-4 (`hidden_units`)" in printed
     assert "layer_1: epoch 2/2  loss" in printed
     with pytest.raises(kd.InputError, match="infinity"):
         model.fit(np.where(X > 7, np.inf, X))
