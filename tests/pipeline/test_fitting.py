@@ -166,6 +166,21 @@ class TestFewLabels:
         assert accuracy["ours"] > 0.85
         assert accuracy["ours"] > max(accuracy["scratch"], accuracy["relu"])
 
+    def test_labels_are_not_spread_where_neighbours_say_little(self):
+        x = np.random.default_rng(0).normal(size=(600, 30))
+        settings = Settings(
+            labeled_rows=200, hidden_units=[128], pretrain_epochs=1, finetune_epochs=0
+        )
+        (note,) = pipeline.fit(pipeline.prepare(x, x[:, 0] > 0, settings)).notes
+        assert note.startswith("Labels were not spread")
+
+
+def test_sigmoid_outputs_are_served_as_probabilities():
+    x = np.random.default_rng(0).normal(size=(30, 2))
+    untrained = {"pretrain_epochs": 0, "finetune_epochs": 0, "output_activation": "sigmoid"}
+    fitted = pipeline.fit(pipeline.prepare(x, np.arange(30) % 3, Settings(**untrained))).fitted
+    np.testing.assert_allclose(fitted.predict_proba(x).sum(axis=1), 1, rtol=1e-5)
+
 
 class TestAnomalies:
     @staticmethod

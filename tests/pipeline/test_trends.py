@@ -59,3 +59,9 @@ def test_copies_that_differ_only_in_an_ignored_column_stay_on_one_side():
     )
     problem = pipeline.prepare(table, NOISE[0], Settings(ignore_columns=["batch"]))
     assert set(problem.train % 100).isdisjoint(problem.validation % 100)
+
+
+def test_a_level_that_rose_and_stayed_is_held():
+    y = NOISE[1] + np.interp(DAYS, [0, 240], [0, 20])
+    low, high = pipeline.prepare(TABLE, y, Settings()).encoder.bounds["day"]
+    assert high - low == 299 * 86_400
