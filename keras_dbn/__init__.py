@@ -1,6 +1,6 @@
 """Restricted Boltzmann machines and deep belief networks as Keras layers."""
 
-from keras_dbn import callbacks, data, samplers, sklearn, unit_types
+from keras_dbn import callbacks, couplings, data, objectives, samplers, sklearn, unit_types
 from keras_dbn.errors import InputError, TrainingFailed
 from keras_dbn.evaluation import Estimate, log_likelihood, log_partition
 from keras_dbn.export import export_saved_model
@@ -23,12 +23,14 @@ __all__ = [
     "RBMRecommender",
     "TrainingFailed",
     "callbacks",
+    "couplings",
     "data",
     "export_saved_model",
     "fit",
     "load_run",
     "log_likelihood",
     "log_partition",
+    "objectives",
     "samplers",
     "sklearn",
     "unit_types",

@@ -1,4 +1,4 @@
-"""What every unit type, sampler and layer must do. To cover a new one, add an example."""
+"""What every layer, unit type, coupling, objective and sampler must do. Each has an example."""
 
 import inspect
 import json
@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from brute_force import Side
+from own_pieces import Level, Shared
 from small_rbms import randomised, small_rbm
 
 import keras_dbn as kd
@@ -38,6 +39,9 @@ EXAMPLES = {
     ),
     "mixed-bernoulli": lambda: small_rbm("mixed-bernoulli", sampler=ParallelTempering(1, 4, 3)),
     "categorical-mixed": lambda: small_rbm("even-mixed"),
+    "mixed-with-gaps": lambda: small_rbm("mixed-bernoulli"),
+    "own-coupling": lambda: randomised(kd.RBMLayer(3, coupling=Shared(), seed=4), 4),
+    "own-objective": lambda: small_rbm("scaled-bernoulli", objective=Level(0.2)),
 }
 
 
@@ -76,8 +80,43 @@ def test_every_public_class_has_an_example():
     rbms, unit_types = [make() for make in EXAMPLES.values()], public_classes(kd.unit_types)
     assert {type(rbm) for rbm in rbms} == public_classes(kd.layers)
     assert {type(rbm.sampler) for rbm in rbms} == public_classes(kd.samplers)
-    assert {type(rbm.hidden) for rbm in rbms} == unit_types
-    assert {type(rbm.visible) for rbm in rbms} == {kind for kind in unit_types if kind.exact}
+    with_gaps = [rbm for rbm in rbms if rbm.chains is None]
+    assert {type(rbm.coupling) for rbm in with_gaps} >= public_classes(kd.couplings)
+    assert {type(rbm.objective) for rbm in with_gaps} >= public_classes(kd.objectives)
+    assert {type(rbm.hidden) for rbm in with_gaps} == unit_types
+    assert {type(rbm.visible) for rbm in with_gaps} == {kind for kind in unit_types if kind.exact}
+
+
+def test_down_is_the_adjoint_of_up(make):
+    rbm = make()
+    visible, hidden = (np.eye(side.width, dtype="float32") for side in (rbm.visible, rbm.hidden))
+    up, down = (
+        rbm.hidden_field(visible * rbm.visible.scale),
+        rbm.visible_field(hidden * rbm.hidden.scale),
+    )
+    np.testing.assert_allclose(up, np.transpose(down), atol=1e-6)
+    np.testing.assert_allclose(up, rbm.coupling.matrix(rbm), atol=1e-6)
+
+
+def test_a_variable_that_is_missing_is_left_out_or_refused(make):
+    model = kd.RBMModel(make())
+    model.compile()
+    rbm, x = model.rbm, rows_for(model.rbm)
+    absent, before = Side(rbm.visible).spans[0], rbm.visible.bias.numpy()
+    x[:, absent] = np.nan
+    if rbm.chains is not None:
+        with pytest.raises(kd.InputError, match="missing values"):
+            model.fit(x, verbose=0)
+        return
+    model.train_step(tf.constant(x))
+    assert all(np.isfinite(weight.numpy()).all() for weight in rbm.weights)
+    filled = rbm.impute(x).numpy()
+    assert np.isfinite(filled).all()
+    np.testing.assert_array_equal(filled[:, absent.stop :], x[:, absent.stop :])
+    # Under a shared kernel, centring moves the bias to make up for the other units' step.
+    if rbm.kernel_is_matrix:
+        np.testing.assert_array_equal(rbm.visible.bias.numpy()[absent], before[absent])
+    assert (rbm.visible.bias.numpy() != before).any()
 
 
 def test_the_config_names_every_argument_and_survives_json(make):
@@ -110,6 +149,7 @@ def test_training_goes_on_from_a_file_as_if_it_had_not_stopped(make, tmp_path):
     copy = reloaded(model, tmp_path)
     for each in (model, copy):
         each.train_step(batch)
+    assert (copy.rbm.coupling, copy.rbm.objective) == (model.rbm.coupling, model.rbm.objective)
     assert_same_weights(copy.rbm, model.rbm)
     assert_same_weights(copy.optimizer, model.optimizer)
 

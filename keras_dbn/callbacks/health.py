@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from keras_dbn.errors import TrainingFailed
 from keras_dbn.training.steps import batches_done
@@ -46,8 +47,8 @@ class StopOnFailure(keras.callbacks.Callback):
         self.rate_setting, self.symmetry_setting = rate_setting, symmetry_setting
 
     def on_epoch_end(self, epoch: int, logs: dict | None = None) -> None:
-        if not math.isfinite((logs or {}).get("loss", 0)):
-            self._diverged(f"its loss is {(logs or {})['loss']} in epoch {epoch + 1}")
+        if not math.isfinite(loss := (logs or {}).get("loss", 0)):
+            self._diverged(f"its loss is {loss} in epoch {epoch + 1}")
 
     def on_train_end(self, logs: dict | None = None) -> None:
         if not all(np.isfinite(weight.numpy()).all() for weight in self.model.trainable_weights):
@@ -62,9 +63,10 @@ class StopOnFailure(keras.callbacks.Callback):
             return
         floor, spread = _COLLAPSED * input_spread, features.std(axis=0).max()
         differences = np.abs(features - features.mean(axis=1, keepdims=True)).max()
-        kernel = self.model.rbm.kernel.numpy() if hasattr(self.model, "rbm") else None
+        rbm = getattr(self.model, "rbm", None)
+        fields = None if rbm is None else rbm.hidden_field(tf.cast(inputs, rbm.dtype)).numpy()
         are_copies = spread >= floor and differences < 10 * _COLLAPSED * spread
-        are_copies |= kernel is not None and not np.ptp(kernel, axis=1).any()
+        are_copies |= fields is not None and np.allclose(fields, fields[:, :1], rtol=1e-6, atol=0)
         if are_copies and features.shape[1] > 1:
             self._fail(
                 f"collapsed: its {features.shape[1]} features are all copies of one another",
@@ -73,7 +75,7 @@ class StopOnFailure(keras.callbacks.Callback):
         if spread >= floor:
             return
         what = "collapsed: its outputs no longer depend on the input"
-        if kernel is None or (inputs @ kernel).std(axis=0).max() > 20 * floor:
+        if fields is None or fields.std(axis=0).max() > 20 * floor:
             self._fail(what, f"Lower {self.rate_setting}, or the weight decay.")
         if self.may_fade:
             return

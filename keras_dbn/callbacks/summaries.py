@@ -18,7 +18,8 @@ _MOST_VALUES = 50_000  # In one histogram.
 class RBMSummaries(keras.callbacks.Callback):
     """Writes weight and hidden-activity histograms and, for images, filters and reconstructions.
 
-    `DBNPretrainer` adds one for each layer when it is given a `TensorBoard` callback.
+    `DBNPretrainer` adds one for each layer when it is given a `TensorBoard` callback. There are no
+    filters for a coupling whose `hidden_width` is not `units`.
 
     Args:
         log_dir: Where to write.
@@ -71,6 +72,7 @@ class RBMSummaries(keras.callbacks.Callback):
             values = rbm.decode(values)
         pair = pictures.unit_range(self.inputs[:32], np.asarray(values), shape=self.image_shape)
         tf.summary.image("reconstructions", pictures.side_by_side(*pair)[None])
-        if not self.below:
-            filters = pictures.filter_images(top.kernel.numpy(), self.image_shape)
+        # Where a unit is repeated across positions, its copies would fill the picture.
+        if not self.below and top.hidden.width == top.units:
+            filters = pictures.filter_images(top.coupling.matrix(top), self.image_shape)
             tf.summary.image("filters", pictures.tile(filters)[None])

@@ -14,7 +14,7 @@ from keras_dbn.compiled import compiled_once
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.evaluation.annealing import Annealer
 from keras_dbn.layers import RBMLayer
-from keras_dbn.layers.inputs import as_array
+from keras_dbn.layers.containers import as_array
 from keras_dbn.unit_types import UnitType
 
 MAX_STATES = 2**20  # The most states that one side may have to be enumerated.
@@ -100,6 +100,11 @@ def why_no_likelihood(rbms: list[RBMLayer]) -> str | None:
     for below, above in zip(rbms, [*rbms[1:], None], strict=True):
         if not below.hidden.exact:
             return f"'{below.name}' has NoisyReLU units, which have no exact energy or likelihood."
+        if below.overrides("free_energy"):
+            return (
+                f"{type(below).__name__} overrides `free_energy`, but the sums and the annealing "
+                "follow only the fields and the unit types. Put the change in one of those."
+            )
         if above and _states_of(below.hidden) != _states_of(above.visible):
             return (
                 f"The bound needs matching unit types between layers, but '{below.name}' has "

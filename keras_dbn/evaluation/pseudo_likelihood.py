@@ -5,14 +5,15 @@ import tensorflow as tf
 
 from keras_dbn import noise
 from keras_dbn.layers import RBMLayer
-from keras_dbn.layers.learning import Batch
+from keras_dbn.layers.batch import Batch
 from keras_dbn.unit_types.unit_type import ALL_OFF
 
 _NO_STATE = -2
 
 
 def has_pseudo_likelihood(rbm: RBMLayer) -> bool:
-    return rbm.hidden.exact and rbm.visible.choices(rbm.visible.width) is not None
+    is_discrete = rbm.visible.choices(rbm.visible.width) is not None
+    return is_discrete and rbm.hidden.exact and not rbm.overrides("free_energy")
 
 
 def pseudo_log_likelihood(rbm: RBMLayer, key: noise.Key, batch: Batch) -> tf.Tensor:
@@ -25,10 +26,11 @@ def pseudo_log_likelihood(rbm: RBMLayer, key: noise.Key, batch: Batch) -> tf.Ten
     units, is_unit = tf.maximum(states, 0), tf.cast(states >= 0, rbm.dtype)
 
     values = tf.gather(batch.visible, units, batch_dims=1) * is_unit
-    rows = tf.gather(rbm.kernel, units) * is_unit[..., None]
+    rows = rbm.coupling.matrix_rows(rbm, tf.reshape(units, [-1]))
+    rows = tf.reshape(rows, (-1, most, rbm.hidden.width)) * is_unit[..., None]
     fields = rows + (batch.field - tf.reduce_sum(values[..., None] * rows, axis=1))[:, None]
-    logits = tf.reshape(rbm.hidden.log_partition(tf.reshape(fields, (-1, rbm.units))), (-1, most))
-    logits += tf.gather(rbm.visible.bias, units) * is_unit
+    logits = rbm.hidden.log_partition(tf.reshape(fields, (-1, rbm.hidden.width)))
+    logits = tf.reshape(logits, (-1, most)) + tf.gather(rbm.visible.bias, units) * is_unit
     log_probabilities = tf.nn.log_softmax(tf.where(states != _NO_STATE, logits, -1e9))
 
     shares = tf.where(states == ALL_OFF, 1 - tf.reduce_sum(values, 1, keepdims=True), values)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -11,14 +11,12 @@ import tensorflow as tf
 from keras_dbn import noise
 from keras_dbn.compiled import compiled_once, store_of
 from keras_dbn.errors import InputError, require_count
+from keras_dbn.layers.energy import EnergyLayer
 from keras_dbn.samplers.gibbs import Tempered, repeat
-
-if TYPE_CHECKING:
-    from keras_dbn.layers.rbm import RBMLayer
 
 
 def draw(
-    rbms: Sequence["RBMLayer"],
+    rbms: Sequence[EnergyLayer],
     key: noise.Key,
     n: Any,
     steps: Any,
@@ -31,12 +29,12 @@ def draw(
     *lower, top = rbms
     path = Tempered.from_uniform(top)
     if initial is None:
-        field, cooling_steps = tf.zeros((n, top.units), top.dtype), tf.maximum(steps // 2, 1)
+        field, cooling_steps = tf.zeros((n, top.hidden.width), top.dtype), tf.maximum(steps // 2, 1)
     else:
         for rbm in lower:
             initial = rbm.call(initial)
         field = top.hidden_field(top.split_gaps(initial)[0])
-        field, cooling_steps = tf.broadcast_to(field, (n, top.units)), 1
+        field, cooling_steps = tf.broadcast_to(field, (n, top.hidden.width)), 1
 
     def sweep(step: tf.Tensor, field: tf.Tensor) -> tf.Tensor:
         beta = tf.cast(tf.minimum((step + 1) / cooling_steps, 1), top.dtype)
@@ -50,7 +48,7 @@ def draw(
 
 
 def sample(
-    rbms: Sequence["RBMLayer"], n: int, steps: int, initial: Any, seed: int | None, means: bool
+    rbms: Sequence[EnergyLayer], n: int, steps: int, initial: Any, seed: int | None, means: bool
 ) -> tf.Tensor:
     """Checks the arguments of `RBMLayer.sample`, and runs `draw` compiled."""
     bottom = rbms[0]
@@ -72,7 +70,7 @@ def sample(
     return tf.reshape(rows, (n, *bottom.row_shape))
 
 
-def _next_key(rbms: Sequence["RBMLayer"], seed: int | None) -> noise.Key:
+def _next_key(rbms: Sequence[EnergyLayer], seed: int | None) -> noise.Key:
     """Returns the key of `seed`, or without one, the next key of the highest RBM with a seed."""
     seeded = [rbm for rbm in rbms if rbm.seed is not None]
     if seed is not None or not seeded:

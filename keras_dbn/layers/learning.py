@@ -1,34 +1,18 @@
-"""The contrastive-divergence update."""
+"""One update: the sampler's step, the objective's gradient, sparsity and centring."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
 from keras_dbn import noise
 from keras_dbn.errors import InputError
+from keras_dbn.layers import shortcut
+from keras_dbn.layers.batch import Batch, gradient_only, weighted_mean
+from keras_dbn.layers.energy import EnergyLayer
 from keras_dbn.samplers import Draw
 
-if TYPE_CHECKING:
-    from keras_dbn.layers.rbm import RBMLayer
 
-
-class Batch(NamedTuple):
-    """The positive phase."""
-
-    visible: tf.Tensor  # With gaps as zeros.
-    observed: tf.Tensor | None  # None if there are known to be no gaps.
-    field: tf.Tensor
-    weights: tf.Tensor  # One for each row.
-
-    @classmethod
-    def of(cls, rbm: "RBMLayer", rows: tf.Tensor, weights: Any, gaps: bool = True) -> "Batch":
-        visible, observed = rbm.split_gaps(rows) if gaps else (rows, None)
-        weights = tf.ones_like(rows[:, 0]) if weights is None else tf.cast(weights, rows.dtype)
-        field = tf.stop_gradient(rbm.hidden_field(visible))
-        return cls(visible, observed, field, tf.reshape(weights, [-1]))
-
-
-def refuse_gaps_in_persistent_chains(rbm: "RBMLayer", has_gaps: Any) -> None:
+def refuse_gaps_in_persistent_chains(rbm: EnergyLayer, has_gaps: Any) -> None:
     """Raises if the sampler keeps chains and the data has gaps, in or outside a graph."""
     if rbm.chains is None:
         return
@@ -42,7 +26,7 @@ def refuse_gaps_in_persistent_chains(rbm: "RBMLayer", has_gaps: Any) -> None:
         raise InputError(message)
 
 
-def replica_state(rbm: "RBMLayer") -> tuple[noise.Key, tf.Tensor | None]:
+def replica_state(rbm: EnergyLayer) -> tuple[noise.Key, tf.Tensor | None]:
     """Returns this update's key and this replica's share of the chains."""
     seed, updates = tf.unstack(rbm.noise_state)
     # The loop draws from this seed's streams 0, 1, 2, ..., for dropout and for sampled inputs.
@@ -62,7 +46,7 @@ def replica_state(rbm: "RBMLayer") -> tuple[noise.Key, tf.Tensor | None]:
     return noise.fold(key, replica), chains
 
 
-def advance(rbm: "RBMLayer", chains: tf.Tensor | None) -> None:
+def advance(rbm: EnergyLayer, chains: tf.Tensor | None) -> None:
     """Counts an update, and stores every replica's chains in the one weight."""
     rbm.noise_state.assign_add(tf.constant([0, 1], tf.int64))
     if chains is not None:
@@ -72,115 +56,100 @@ def advance(rbm: "RBMLayer", chains: tf.Tensor | None) -> None:
         rbm.chains.assign(chains)
 
 
-def draw_negative(rbm: "RBMLayer", batch: Batch, key: noise.Key, chains: tf.Tensor | None) -> Draw:
-    """Runs the sampler, outside the gradient."""
+def draw_negative(rbm: EnergyLayer, batch: Batch, key: noise.Key, chains: tf.Tensor | None) -> Draw:
+    """Runs the sampler, outside the gradient. The draw is empty if the objective needs none."""
+    if not rbm.objective.needs_samples:
+        return Draw(visible=None, field=None)
     if batch.observed is not None:
         refuse_gaps_in_persistent_chains(rbm, tf.reduce_any(batch.observed == 0))
     draw = rbm.sampler.step(rbm, key, chains, batch.field, batch.observed)
     return tf.nest.map_structure(lambda x: x if x is None else tf.stop_gradient(x), draw)
 
 
-class Objective(NamedTuple):
-    """The loss, and the two factors of the kernel's update, with both phases' rows stacked."""
-
-    loss: tf.Tensor
-    visible: tf.Tensor
-    weighted_hidden: tf.Tensor
-
-
-def objective(rbm: "RBMLayer", batch: Batch, draw: Draw) -> Objective:
-    """Returns the data's mean free energy minus the negative samples'.
-
-    The fields enter as constants, so that they are not computed again. The kernel's gradient comes
-    from one product of both phases' statistics.
-    """
-    weights = batch.weights / tf.cast(tf.size(batch.weights), rbm.dtype)
-    total = tf.reduce_sum(weights)
-    if draw.state is None:
-        negative_weights, negative_observed = weights, batch.observed
-    else:
-        chains = draw.field.shape[0]
-        negative_weights, negative_observed = tf.fill([chains], total / chains), None
-    signed = tf.concat([weights, -negative_weights], 0)
-    visible = tf.concat([batch.visible, draw.visible], 0)
-    fields = tf.concat([batch.field, draw.field], 0)
-    observed = None if negative_observed is None else tf.tile(negative_observed, [2, 1])
-
-    hidden = means = rbm.hidden.mean(batch.field)
-    visible_gap = tf.reduce_sum(signed * rbm.visible.energy(visible, observed))
-    if draw.positive_hidden is None:
-        hidden_gap = -tf.reduce_sum(signed * rbm.hidden.log_partition(fields))
-    else:
-        hidden = draw.positive_hidden
-        hidden_gap = tf.reduce_sum(weights * rbm.hidden.coupled_energy(hidden, batch.field))
-        hidden_gap += tf.reduce_sum(negative_weights * rbm.hidden.log_partition(draw.field))
-
+def loss(
+    rbm: EnergyLayer, key: noise.Key, batch: Batch, draw: Draw
+) -> tuple[tf.Tensor, shortcut.Factors | None]:
+    """Returns the objective's weighted mean, with sparsity, and any factors of its gradient."""
+    push = None
     if rbm.sparsity_target is not None:
         # As in Hinton's guide: each unit's distance from the target is added to its activity.
-        push = tf.stop_gradient(rbm.sparsity_weight * (rbm.sparsity_target - _mean(means, weights)))
-        hidden += push
-        hidden_gap -= _pull(rbm.hidden.bias, total * push / rbm.hidden.scale**2)
+        activity = weighted_mean(rbm.hidden.mean(batch.field), batch.shares)
+        push = tf.stop_gradient(rbm.sparsity_weight * (rbm.sparsity_target - activity))
+    if shortcut.applies_to(rbm):
+        return shortcut.loss(rbm, batch, draw, push)
 
-    hidden = tf.concat([hidden, rbm.hidden.mean(draw.field)], 0)
-    weighted_hidden = hidden * signed[:, None] / rbm.hidden.scale
-    statistics = rbm.product(visible, weighted_hidden, transpose_a=True)
-    scaled_kernel = rbm.kernel / tf.reshape(tf.cast(rbm.visible.scale, rbm.dtype), (-1, 1))
-    loss = -_pull(scaled_kernel, statistics)
-    for side, gap, rows, row_weights in (
-        (rbm.visible, visible_gap, visible, signed),
-        (rbm.hidden, hidden_gap, weighted_hidden * rbm.hidden.scale, tf.ones_like(signed)),
-    ):
-        if len(side.weights) == 1:  # A lone bias's gradient is one product, which beats autodiff.
-            sums = _weighted_sum(rows, row_weights) / side.scale**2
-            gap = tf.stop_gradient(gap) - _pull(side.bias, sums)
-        loss += gap
-    return Objective(loss, visible / rbm.visible.scale, weighted_hidden)
-
-
-def _pull(weight: tf.Tensor, gradient: tf.Tensor) -> tf.Tensor:
-    """Returns zero, with the given gradient."""
-    term = tf.reduce_sum(weight * tf.stop_gradient(gradient))
-    return term - tf.stop_gradient(term)
+    # The sampler draws from this key's streams 0, 1, 2, ...
+    losses = rbm.objective.losses(rbm, noise.fold(key, -1), batch.rows, draw)
+    if losses.shape.rank != 1:
+        raise InputError(
+            f"{type(rbm.objective).__name__}.losses must give one number for each row, but gave "
+            f"the shape {losses.shape}."
+        )
+    total = tf.reduce_sum(batch.shares * losses)
+    if push is not None:
+        scale = tf.stop_gradient(tf.cast(rbm.hidden.scale, rbm.dtype))
+        inputs = rbm.hidden_field(batch.visible) + rbm.hidden.bias / scale
+        total -= gradient_only(batch.shares[:, None] * inputs * push / scale)
+    return total, None
 
 
-def center(
-    rbm: "RBMLayer", batch: Batch, terms: Objective, gradients: dict[int, tf.Tensor], factor: Any
+def gradients(
+    rbm: EnergyLayer, key: noise.Key, batch: Batch, draw: Draw, scale: Any, centered: bool
+) -> list[tf.Tensor]:
+    """Returns the gradient of `scale` times the regularized loss, for each trainable weight."""
+    with tf.GradientTape() as tape:
+        total, factors = loss(rbm, key, batch, draw)
+        if rbm.activity_regularizer is not None:
+            rbm(batch.rows)
+        # A padded batch takes only its share of the weight decay.
+        share = tf.reduce_mean(tf.cast(batch.weights != 0, rbm.dtype))
+        total = scale * (total + share * sum(rbm.losses))
+    weights = rbm.trainable_weights
+    found = tape.gradient(total, [weight.value for weight in weights], unconnected_gradients="zero")
+    # A weight that is read through `tf.gather` has a sparse gradient.
+    by_id = dict(zip(map(id, weights), map(tf.convert_to_tensor, found), strict=True))
+    # A frozen bias cannot make up for the kernel's step.
+    if centered and {id(rbm.kernel), id(rbm.visible.bias), id(rbm.hidden.bias)} <= by_id.keys():
+        _center(rbm, batch, by_id, factors, scale)
+    return list(by_id.values())
+
+
+def _center(
+    rbm: EnergyLayer, batch: Batch, gradients: dict[int, tf.Tensor], factors: Any, scale: Any
 ) -> None:
-    """Turns the gradients of `factor * loss`, keyed by their weights' ids, into centred ones.
+    """Turns gradients, keyed by their weights' ids, into centred ones.
 
     A step along those equals a plain step in a model whose units have the batch's means taken off.
     """
-    sides = (rbm.visible, rbm.hidden)
-    if not all(id(side.bias) in gradients for side in sides):
-        return  # A frozen bias cannot make up for the kernel's step.
-    values = (batch.visible, rbm.hidden.mean(batch.field))
-    visible_mean, hidden_mean = (
-        _mean(x, batch.weights) / side.scale for side, x in zip(sides, values, strict=True)
-    )
-    visible, hidden = (gradients[id(side.bias)] * side.scale for side in sides)
-    gradients[id(rbm.kernel)] -= visible_mean[:, None] * hidden + visible[:, None] * hidden_mean
-
-    # Each bias makes up for the centred kernel's step at the other side's mean.
-    if rbm.kernel_regularizer is not None or rbm.activity_regularizer is not None:
-        kernel = gradients[id(rbm.kernel)]
-        down, up = _dot(kernel, hidden_mean), _weighted_sum(kernel, visible_mean)
-    else:  # The batch's factors are the whole step, which saves two passes over the kernel.
-        left, right = terms.visible, terms.weighted_hidden
-        down = -factor * _weighted_sum(left, _dot(right, hidden_mean))
-        down -= visible_mean * _dot(hidden, hidden_mean) + visible * _dot(hidden_mean, hidden_mean)
-        up = -factor * _weighted_sum(right, _dot(left, visible_mean))
-        up -= hidden * _dot(visible_mean, visible_mean) + hidden_mean * _dot(visible, visible_mean)
+    sides = {rbm.visible: batch.visible, rbm.hidden: rbm.hidden.mean(batch.field)}
+    means = [weighted_mean(values, batch.weights) / side.scale for side, values in sides.items()]
+    biases = [gradients[id(side.bias)] * side.scale for side in sides]
+    if factors is None:
+        kernel, down, up = _centered(rbm, gradients[id(rbm.kernel)], biases, means)
+    else:
+        kernel, down, up = shortcut.centered(
+            rbm, gradients[id(rbm.kernel)], biases, means, factors, scale
+        )
+    gradients[id(rbm.kernel)] = kernel
     gradients[id(rbm.visible.bias)] -= down * rbm.visible.scale
     gradients[id(rbm.hidden.bias)] -= up * rbm.hidden.scale
 
 
-def _dot(rows: tf.Tensor, vector: tf.Tensor) -> tf.Tensor:
-    return tf.tensordot(rows, vector, 1)
+def _centered(
+    rbm: EnergyLayer, kernel: tf.Tensor, biases: list, means: list
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Returns the kernel's centred gradient, and what each bias must make up for.
 
-
-def _weighted_sum(rows: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-    return (weights[None] @ rows)[0]
-
-
-def _mean(rows: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-    return _weighted_sum(rows, tf.math.divide_no_nan(weights, tf.reduce_sum(weights)))
+    That is how a step along it changes the field that the other side's mean sends. `kernel` and
+    `biases` are gradients; `biases` and `means` are in scaled units.
+    """
+    (visible, hidden), (visible_mean, hidden_mean) = biases, means
+    with tf.GradientTape() as outer:
+        outer.watch(biases)
+        with tf.GradientTape() as inner:
+            fields = rbm.hidden_field(tf.stack([visible_mean, visible]) * rbm.visible.scale)
+            crossed = tf.reduce_sum(fields * tf.stack([hidden, hidden_mean]))
+        shift = tf.convert_to_tensor(inner.gradient(crossed, rbm.kernel))
+    kernel -= shift
+    down, up = outer.gradient(shift, biases, output_gradients=kernel)
+    return kernel, down, up

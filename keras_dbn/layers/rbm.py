@@ -1,34 +1,42 @@
-"""The RBM's weights, and what can be asked of them."""
+"""An RBM put together from its pieces: its arguments, weights and config."""
 
 import math
 from typing import Any, Self
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from keras_dbn import noise
+from keras_dbn.couplings import Coupling, Dense
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.formats import with_format, without_format
 from keras_dbn.layers import generation, learning
+from keras_dbn.layers.batch import Batch
+from keras_dbn.layers.energy import EnergyLayer, shaped_like
 from keras_dbn.layers.gaps import fill_gaps
-from keras_dbn.layers.inputs import as_array
+from keras_dbn.objectives import Likelihood, Objective
 from keras_dbn.samplers import ContrastiveDivergence, Sampler
 from keras_dbn.unit_types import Bernoulli, UnitType
-from keras_dbn.unit_types.unit_type import value_range
 
+_PIECES = {
+    "visible": UnitType,
+    "hidden": UnitType,
+    "coupling": Coupling,
+    "objective": Objective,
+    "sampler": Sampler,
+}
 _OBJECT_ARGUMENTS = (
-    *("visible", "hidden", "sampler"),
+    *_PIECES,
     *("kernel_initializer", "kernel_regularizer", "kernel_constraint"),
     *("bias_initializer", "bias_regularizer", "bias_constraint"),
 )
 
 
 @keras.saving.register_keras_serializable(package="keras_dbn")
-class RBMLayer(keras.layers.Layer):
+class RBMLayer(EnergyLayer):
     """A restricted Boltzmann machine. Called as a layer, it gives the hidden units' means.
 
-        energy(v, h) = visible.energy(v) + hidden.energy(h) - (v / scale) @ kernel @ (h / scale)
+        energy(v, h) = visible.energy(v) + hidden.energy(h) - coupling.up(v / scale) . (h / scale)
 
     Each row of the input is flattened. NaN marks a missing value, which is left out of the row's
     energy, chain and update.
@@ -37,6 +45,8 @@ class RBMLayer(keras.layers.Layer):
         units: The number of hidden units.
         visible: The visible unit type; `Bernoulli()` by default.
         hidden: The hidden unit type; `Bernoulli()` by default.
+        coupling: The map between the sides; `Dense()` by default.
+        objective: What training minimises; `Likelihood()` by default.
         sampler: The source of the negative phase; CD-1 by default.
         kernel_initializer: By default normal, with variance 0.1 / number of inputs.
         kernel_regularizer, kernel_constraint: As in `Dense`. `L2(decay / 2)` is weight decay.
@@ -58,6 +68,8 @@ class RBMLayer(keras.layers.Layer):
         *,
         visible: UnitType | None = None,
         hidden: UnitType | None = None,
+        coupling: Coupling | None = None,
+        objective: Objective | None = None,
         sampler: Sampler | None = None,
         kernel_initializer: Any = None,
         kernel_regularizer: Any = None,
@@ -76,6 +88,8 @@ class RBMLayer(keras.layers.Layer):
         self.units = require_count("units", units)
         self.visible = Bernoulli() if visible is None else visible
         self.hidden = Bernoulli() if hidden is None else hidden
+        self.coupling = Dense() if coupling is None else coupling
+        self.objective = Likelihood() if objective is None else objective
         self.sampler = ContrastiveDivergence() if sampler is None else sampler
         self.kernel_initializer = keras.initializers.get(kernel_initializer)
         self.kernel_regularizer = keras.regularizers.get(kernel_regularizer)
@@ -90,7 +104,7 @@ class RBMLayer(keras.layers.Layer):
         self._check_arguments()
 
     def _check_arguments(self) -> None:
-        for name, kind in (("visible", UnitType), ("hidden", UnitType), ("sampler", Sampler)):
+        for name, kind in _PIECES.items():
             if not isinstance(value := getattr(self, name), kind):
                 raise InputError(f"`{name}` must be an instance of {kind.__name__}, not {value!r}.")
         if not self.visible.exact:
@@ -100,6 +114,11 @@ class RBMLayer(keras.layers.Layer):
                 "An RBM with Gaussian units on both sides has no normaliser once its weights grow. "
                 "Make one side Bernoulli."
             )
+        objective = type(self.objective).__name__
+        if complaint := self.objective.complaint(self):
+            raise InputError(f"{objective} {complaint}")
+        if not self.objective.needs_samples and self.sampler != ContrastiveDivergence():
+            raise InputError(f"{objective} draws no samples, so drop `sampler`.")
         if self.sampler.needs_exact_energy and not self.hidden.exact:
             raise InputError(
                 f"{type(self.sampler).__name__} needs an exact energy, which NoisyReLU units do "
@@ -124,10 +143,10 @@ class RBMLayer(keras.layers.Layer):
                 f"shape {tuple(input_shape)}. For a single column, use x.reshape(-1, 1)."
             )
         self.row_shape = tf.TensorShape(input_shape[1:])
-        width, seed = math.prod(input_shape[1:]), noise.resolve_seed(self.seed)
+        row_shape, seed = tuple(self.row_shape), noise.resolve_seed(self.seed)
         self.kernel = self.add_weight(
             name="kernel",
-            shape=(width, self.units),
+            shape=self.coupling.kernel_shape(row_shape, self.units),
             initializer=self.kernel_initializer
             or keras.initializers.VarianceScaling(0.1, seed=seed % 2**31),
             regularizer=self.kernel_regularizer,
@@ -140,9 +159,10 @@ class RBMLayer(keras.layers.Layer):
             "constraint": self.bias_constraint,
             "autocast": False,
         }
-        for side, size in ((self.visible, width), (self.hidden, self.units)):
-            with keras.name_scope("visible" if side is self.visible else "hidden"):
-                side.attach(size, self.dtype, bias)
+        with keras.name_scope("visible"):
+            self.visible.attach(math.prod(row_shape), self.dtype, bias)
+        with keras.name_scope("hidden"):
+            self.hidden.attach(self.coupling.hidden_width(row_shape, self.units), self.dtype, bias)
 
         state = {"trainable": False, "autocast": False, "aggregation": "only_first_replica"}
         self.noise_state = self.add_weight(  # The seed, and the number of updates so far.
@@ -152,45 +172,8 @@ class RBMLayer(keras.layers.Layer):
             initializer=lambda shape, dtype: tf.constant([seed, 0], dtype),
             **state,
         )
-        shape = self.sampler.state_shape(self.units)
-        self.chains: Any = shape and self.add_weight(shape, "zeros", name="chains", **state)
-
-    def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        """Returns the hidden units' means."""
-        visible, _ = self.split_gaps(self.as_rows(inputs))
-        # Under backpropagation, Keras warns about a weight that has no gradient at all.
-        unused = 0 * tf.reduce_sum(self.visible.bias)
-        return self.hidden.mean(self.hidden_field(visible) + unused)
-
-    def hidden_field(self, visible: tf.Tensor) -> tf.Tensor:
-        """Returns what flat visible rows, with gaps as zeros, send to the hidden side."""
-        return self.product(visible / self.visible.scale, self.kernel)
-
-    def visible_field(self, hidden: tf.Tensor) -> tf.Tensor:
-        """Returns what hidden rows send to the visible side."""
-        return self.product(hidden / self.hidden.scale, self.kernel, transpose_b=True)
-
-    def product(self, left: Any, right: Any, **transposes: bool) -> tf.Tensor:
-        """Multiplies two matrices in the policy's compute dtype."""
-        narrow = [tf.cast(matrix, self.compute_dtype) for matrix in (left, right)]
-        return tf.cast(tf.matmul(*narrow, **transposes), self.dtype)
-
-    def free_energy(self, inputs: Any) -> tf.Tensor:
-        """Returns -log of the unnormalised probability of each row.
-
-        Rows with gaps compare only with rows that have the same gaps.
-        """
-        visible, observed = self.split_gaps(self.as_rows(inputs))
-        field = self.hidden_field(visible)
-        return self.visible.energy(visible, observed) - self.hidden.log_partition(field)
-
-    def reconstruct(self, inputs: Any) -> tf.Tensor:
-        """Returns the visible means after one mean-field pass up and down, in the inputs' shape."""
-        return shaped_like(self.decode(self.call(inputs)), inputs)
-
-    def decode(self, hidden: tf.Tensor) -> tf.Tensor:
-        """Returns the flat visible means given hidden values."""
-        return self.visible.mean(self.visible_field(hidden))
+        shape = self.sampler.state_shape(self.hidden.width)
+        self.chains = self.add_weight(shape, "zeros", name="chains", **state) if shape else None
 
     def impute(self, inputs: Any, *, steps: int = 20) -> tf.Tensor:
         """Fills each gap with its mean-field estimate, and keeps the observed values."""
@@ -221,13 +204,14 @@ class RBMLayer(keras.layers.Layer):
         return generation.sample([self], n, steps, initial, seed, means)
 
     def contrastive_divergence_loss(self, inputs: Any, sample_weight: Any = None) -> tf.Tensor:
-        """Returns a scalar whose gradient is the CD update, and advances the sampler.
+        """Returns the objective, whose gradient is the update, and advances the sampler.
 
         It includes the sparsity push. It is not centred, and leaves regularizers to `self.losses`.
         """
-        batch = learning.Batch.of(self, self.as_rows(inputs), sample_weight)
-        draw = learning.draw_negative(self, batch, *learning.replica_state(self))
-        loss = learning.objective(self, batch, draw).loss
+        batch = Batch.of(self, self.as_rows(inputs), sample_weight)
+        key, chains = learning.replica_state(self)
+        draw = learning.draw_negative(self, batch, key, chains)
+        loss, _ = learning.loss(self, key, batch, draw)
         learning.advance(self, draw.state)
         return loss
 
@@ -235,53 +219,6 @@ class RBMLayer(keras.layers.Layer):
         """Sets the visible bias to fit the data's column means, which speeds up early training."""
         rows = self.as_rows(inputs)
         self.visible.bias.assign(self.visible.fitted_bias(rows))
-
-    def as_rows(self, inputs: Any) -> tf.Tensor:
-        """Returns the inputs as a flat float matrix. In a graph, it checks only their width."""
-        if not tf.is_tensor(inputs):
-            inputs = as_array(inputs)
-        if not self.built:
-            self.build((None, *inputs.shape[1:]))
-        count = -1
-        if not tf.is_symbolic_tensor(inputs):
-            self.check(inputs)
-        elif inputs.shape[1:].is_fully_defined():
-            self._check_width(tuple(inputs.shape))
-        else:  # So that rows of another width fail when the graph runs, and are not cut anew.
-            count = tf.shape(inputs)[0]
-        return tf.reshape(tf.cast(inputs, self.dtype), (count, self.visible.width))
-
-    def split_gaps(self, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Returns the rows with gaps as zeros, and a mask that is 1 where they are observed."""
-        missing = self.visible.missing(rows)
-        return tf.where(missing, tf.zeros((), rows.dtype), rows), tf.cast(~missing, rows.dtype)
-
-    def check(self, inputs: Any, as_states: bool = False) -> None:
-        """Raises unless the inputs have the right width and lie in the visible units' domain."""
-        values, name = np.asarray(inputs), self._title
-        self._check_width(values.shape)
-        if values.dtype.kind in "OSUMmc":
-            raise InputError(f"{name} needs numbers, but x has the dtype {values.dtype}.")
-        if not values.size:
-            return
-        if np.isinf(value_range(values)).any():
-            raise InputError(f"{name} found an infinity in x. Replace it, with NaN if it is a gap.")
-        if complaint := self.visible.complaint(values.reshape(len(values), -1), as_states):
-            raise InputError(f"{name} {complaint}")
-
-    def _check_width(self, shape: tuple) -> None:
-        if len(shape) < 2 or math.prod(shape[1:]) != self.visible.width:
-            raise InputError(
-                f"{self._title} needs rows of {self.visible.width} values, but x has the shape "
-                f"{shape}."
-            )
-
-    @property
-    def _title(self) -> str:
-        return f"{type(self).__name__} '{self.name}'"
-
-    def compute_output_shape(self, input_shape: tuple) -> tuple:
-        return (input_shape[0], self.units)
 
     def get_config(self) -> dict[str, Any]:
         plain = ("units", "sparsity_target", "sparsity_weight", "centered", "seed")
@@ -295,11 +232,6 @@ class RBMLayer(keras.layers.Layer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         config = without_format(config, f"The stored {cls.__name__}")
-        deserialize = keras.saving.deserialize_keras_object
-        return cls(**{**config, **{name: deserialize(config[name]) for name in _OBJECT_ARGUMENTS}})
-
-
-def shaped_like(rows: tf.Tensor, inputs: Any) -> tf.Tensor:
-    """Gives flat rows the row shape of `inputs`."""
-    shape = inputs.shape if tf.is_tensor(inputs) else np.shape(inputs)
-    return tf.reshape(rows, (-1, *shape[1:]))
+        for name in config.keys() & _OBJECT_ARGUMENTS:
+            config[name] = keras.saving.deserialize_keras_object(config[name])
+        return cls(**config)

@@ -157,12 +157,13 @@ class DBN(Stack):
 
 def _check_joint(below: RBMLayer, above: RBMLayer) -> None:
     """Tries the upper RBM's domain on what the lower one can pass up."""
-    if above.built and above.visible.width != below.units:
+    width = below.hidden.width if below.built else below.units
+    if above.built and above.visible.width != width:
         raise InputError(
             f"'{above.name}' was built for {above.visible.width} inputs, but '{below.name}' has "
-            f"{below.units} units. Put a new RBM on top of it."
+            f"{width} units. Put a new RBM on top of it."
         )
-    fields = np.random.default_rng(0).normal(scale=5, size=(32, below.units)).astype("float32")
+    fields = np.random.default_rng(0).normal(scale=5, size=(32, width)).astype("float32")
     if complaint := above.visible.complaint(np.asarray(below.hidden.activate(fields))):
         raise InputError(
             f"'{above.name}' has {type(above.visible).__name__} visible units, which cannot take "

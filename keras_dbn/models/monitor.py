@@ -1,6 +1,6 @@
 """The figures that an RBM logs."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -8,12 +8,24 @@ import tensorflow as tf
 from keras_dbn import noise
 from keras_dbn.evaluation.pseudo_likelihood import has_pseudo_likelihood, pseudo_log_likelihood
 from keras_dbn.layers import RBMLayer
-from keras_dbn.layers.learning import Batch
+from keras_dbn.layers.batch import Batch
 
 # Scoring a batch costs a third of training on it. So after the first rows of an epoch, one batch in
 # `_STRIDE` stands for its neighbours.
 _ROWS_SCORED_IN_FULL = 512
 _STRIDE = 16
+
+
+class Scores(NamedTuple):
+    """Sums over rows, each times its weight."""
+
+    squared_error: tf.Tensor
+    observed_units: tf.Tensor
+    pseudo_log_likelihood: tf.Tensor
+    weight: tf.Tensor
+
+
+_SCORES = len(Scores._fields)
 
 
 class Monitor(keras.metrics.Metric):
@@ -23,16 +35,15 @@ class Monitor(keras.metrics.Metric):
         super().__init__(name="loss", dtype="float32")
         self._names = rbm.sampler.log_names
         self._is_discrete = lambda: rbm.built and has_pseudo_likelihood(rbm)
-        # Squared error, observed units, pseudo-likelihood, row weights; rows, steps; sampler logs.
-        self.sums = self.add_variable((6 + len(self._names),), "zeros", name="sums")
+        # The scores, the numbers of rows and of steps, and the sampler's logs.
+        self.sums = self.add_variable((_SCORES + 2 + len(self._names),), "zeros", name="sums")
 
-    def record(self, rbm: RBMLayer, batch: Batch, sampler_logs: Any = None) -> tf.Tensor:
-        """Adds a training batch, or without `sampler_logs` a validation batch.
-
-        Returns a zero that is ready only once the weights have been read.
-        """
-        rows, steps = self.sums[4], tf.cast(self.sums[5], tf.int32)
-        key = noise.fold(noise.key(steps), rbm.noise_state[1])
+    def record(self, rbm: RBMLayer, batch: Batch, sampler_logs: Any = None) -> Scores:
+        """Adds a training batch, or without `sampler_logs` a validation batch."""
+        rows, steps, *_ = tf.unstack(self.sums[_SCORES:])
+        steps = tf.cast(steps, tf.int32)
+        _, updates = tf.unstack(rbm.noise_state)
+        key = noise.fold(noise.key(steps), updates)
         if sampler_logs is None:
             scores, logs = _score(rbm, key, batch), [0.0] * len(self._names)
         else:
@@ -40,17 +51,19 @@ class Monitor(keras.metrics.Metric):
             scores = tf.cond(
                 in_full | (steps % _STRIDE == 0),
                 lambda: _score(rbm, key, batch) * tf.where(in_full, 1.0, float(_STRIDE)),
-                lambda: tf.zeros(4),
+                lambda: tf.zeros(_SCORES),
             )
         counts = [tf.cast(value, tf.float32) for value in (tf.size(batch.weights), 1, *logs)]
         self.sums.assign_add(tf.concat([scores, counts], 0))
-        return 0 * scores[3]
+        return Scores(*tf.unstack(scores))
 
     def result(self) -> dict[str, tf.Tensor]:
-        error, units, pseudo, weight, _, steps, *logs = tf.unstack(self.sums.value + 0)
-        results = {"loss": tf.math.divide_no_nan(error, units)}
+        sums = tf.unstack(self.sums)
+        scores, (_, steps, *logs) = Scores(*sums[:_SCORES]), sums[_SCORES:]
+        results = {"loss": tf.math.divide_no_nan(scores.squared_error, scores.observed_units)}
         if self._is_discrete():
-            results["pseudo_log_likelihood"] = tf.math.divide_no_nan(pseudo, weight)
+            mean = tf.math.divide_no_nan(scores.pseudo_log_likelihood, scores.weight)
+            results["pseudo_log_likelihood"] = mean
         return results | {name: log / steps for name, log in zip(self._names, logs, strict=True)}
 
 
@@ -59,5 +72,5 @@ def _score(rbm: RBMLayer, key: noise.Key, batch: Batch) -> tf.Tensor:
     errors = tf.square(rbm.decode(rbm.hidden.mean(batch.field)) - batch.visible) * observed
     ones = tf.ones_like(batch.weights)
     pseudo = pseudo_log_likelihood(rbm, key, batch) if has_pseudo_likelihood(rbm) else ones
-    by_row = tf.stack([tf.reduce_sum(errors, 1), tf.reduce_sum(observed, 1), pseudo, ones])
-    return tf.cast(tf.reduce_sum(by_row * batch.weights, axis=1), tf.float32)
+    by_row = Scores(tf.reduce_sum(errors, 1), tf.reduce_sum(observed, 1), pseudo, ones)
+    return tf.cast(tf.reduce_sum(tf.stack(by_row) * batch.weights, axis=1), tf.float32)

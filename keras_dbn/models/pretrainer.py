@@ -92,10 +92,8 @@ class DBNPretrainer:
         for index, (model, count) in enumerate(zip(self.models, counts, strict=True)):
             if index:
                 below = self.dbn.rbms[index - 1]
-                rows, held = (
-                    features_of(below, rows),
-                    None if held is None else features_of(below, held),
-                )
+                rows = features_of(below, rows)
+                held = None if held is None else features_of(below, held)
             folder = None if checkpoint_dir is None else Path(checkpoint_dir, f"layer_{index + 1}")
             stop = copy.copy(next(iter(stops), StopOnFailure()))
             stop.name = f"Layer {index + 1} ('{model.rbm.name}')"
@@ -154,9 +152,9 @@ class DBNPretrainer:
 
 def features_of(rbm: RBMLayer, rows: Rows) -> Rows:
     """Returns an RBM's features: computed now if they and the rows fit in memory, else lazily."""
-    if not rows.fits_on_device or len(rows) * rbm.units * 4 > MEMORY_BYTES:
+    if not rows.fits_on_device or len(rows) * rbm.hidden.width * 4 > MEMORY_BYTES:
         return rows.then(_Features(rbm))
-    features, start = np.empty((len(rows), rbm.units), rbm.dtype), 0
+    features, start = np.empty((len(rows), rbm.hidden.width), rbm.dtype), 0
     compute = compiled_once(rbm, "features", rbm.call, xla=False)
     for chunk in rows.chunks():
         features[start : start + len(chunk)] = (

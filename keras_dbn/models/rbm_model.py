@@ -1,6 +1,7 @@
 """A Keras model that trains one RBM."""
 
 import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -12,11 +13,11 @@ from keras_dbn.callbacks import StopOnFailure
 from keras_dbn.errors import InputError
 from keras_dbn.formats import with_format, without_format
 from keras_dbn.layers import RBMLayer, learning
+from keras_dbn.layers.batch import Batch
 from keras_dbn.models.monitor import Monitor
 from keras_dbn.models.stack import Stack
 from keras_dbn.training.arguments import dense, rows_of
 from keras_dbn.training.steps import Cooperative
-from keras_dbn.training.tracing import overridden
 
 
 def default_learning_rate(rbm: RBMLayer) -> float:
@@ -41,7 +42,7 @@ def default_optimizer(rbm: RBMLayer, learning_rate: Any = None, momentum: float 
 
 @keras.saving.register_keras_serializable(package="keras_dbn")
 class RBMModel(Stack, Cooperative):
-    """Trains an RBM by contrastive divergence, with any Keras optimizer.
+    """Trains an RBM by its objective, with any Keras optimizer.
 
     The logged `loss` is the mean-field reconstruction error: squared, per observed unit. Discrete
     units also log `pseudo_log_likelihood`. In training, both are estimated from the first 512
@@ -126,40 +127,32 @@ class RBMModel(Stack, Cooperative):
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         rows, weights = self._unpack(data)
-        rbm, variables = self.rbm, self.trainable_weights
-        replicas = self.distribute_strategy.num_replicas_in_sync
+        rbm, replicas = self.rbm, self.distribute_strategy.num_replicas_in_sync
         learning.refuse_gaps_in_persistent_chains(rbm, self._has_gaps)
+        # An optimizer that rescales each weight's step would put the biases out of step.
+        centered = rbm.centered and isinstance(self.optimizer, keras.optimizers.SGD)
 
         def gradients_of(rows: tf.Tensor, weights: Any, key: tf.Tensor, chains: Any) -> tuple:
-            batch = learning.Batch.of(rbm, rows, weights, self._has_gaps is not False)
+            batch = Batch.of(rbm, rows, weights, self._has_gaps is not False)
             draw = learning.draw_negative(rbm, batch, key, chains)
             # The replicas' gradients are summed.
-            factor = self.optimizer.scale_loss(tf.constant(1 / replicas, rbm.dtype))
-            with tf.GradientTape() as tape:
-                terms = learning.objective(rbm, batch, draw)
-                if rbm.activity_regularizer is not None:
-                    rbm(rows)
-                # A padded batch takes only its share of the weight decay.
-                share = tf.reduce_mean(tf.cast(batch.weights != 0, rbm.dtype))
-                loss = factor * (terms.loss + share * sum(rbm.losses))
-            gradients = dict(zip(map(id, variables), tape.gradient(loss, variables), strict=True))
-            # An optimizer that rescales each weight's step would put the biases out of step.
-            if rbm.centered and isinstance(self.optimizer, keras.optimizers.SGD):
-                learning.center(rbm, batch, terms, gradients, factor)
-            return list(gradients.values()), batch, draw.state, dict(draw.logs)
+            scale = self.optimizer.scale_loss(tf.constant(1 / replicas, rbm.dtype))
+            gradients = learning.gradients(rbm, key, batch, draw, scale, centered)
+            return gradients, batch, draw.state, dict(draw.logs)
 
         if replicas > 1:  # Then the loop around this step is a plain graph.
             gradients_of = tf.function(gradients_of, jit_compile=True, autograph=False)
         gradients, batch, chains, logs = gradients_of(rows, weights, *learning.replica_state(rbm))
-        # Unless the update waits for the monitor, XLA copies the kernel in every step.
-        scored = tf.cast(self._monitor.record(rbm, batch, logs), rbm.dtype)
-        gradients = [gradient + scored for gradient in gradients]
+        scores = self._monitor.record(rbm, batch, logs)
+        # Unless the update waits for the monitor, XLA copies the kernel in every step. It drops
+        # control dependencies, so the wait is a zero that is computed from the scores.
+        wait = tf.cast(0 * scores.weight, rbm.dtype)
         learning.advance(rbm, chains)
-        self.optimizer.apply(gradients, variables)
+        self.optimizer.apply([gradient + wait for gradient in gradients], rbm.trainable_weights)
         return self._monitor.result()
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
-        batch = learning.Batch.of(self.rbm, *self._unpack(data), self._has_gaps is not False)
+        batch = Batch.of(self.rbm, *self._unpack(data), self._has_gaps is not False)
         self._monitor.record(self.rbm, batch)
         results = self._monitor.result().items()
         return {name: value for name, value in results if name not in self.rbm.sampler.log_names}
@@ -171,8 +164,13 @@ class RBMModel(Stack, Cooperative):
             learning.refuse_gaps_in_persistent_chains(self.rbm, has_gaps)
         return has_gaps
 
-    def inspected(self, has_gaps: bool) -> contextlib.AbstractContextManager:
-        return overridden(self, "_has_gaps", has_gaps)
+    @contextlib.contextmanager
+    def inspected(self, has_gaps: bool) -> Iterator[None]:
+        self._has_gaps = has_gaps
+        try:
+            yield
+        finally:
+            self._has_gaps = None
 
     def shuffle_seed(self) -> int:
         return int(self.rbm.noise_state.numpy()[0])

@@ -7,8 +7,8 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_dbn.layers import RBMLayer, generation
+from keras_dbn.layers.energy import shaped_like
 from keras_dbn.layers.gaps import fill_gaps
-from keras_dbn.layers.rbm import shaped_like
 from keras_dbn.training.arguments import dense, rows_of
 
 
@@ -25,7 +25,7 @@ class Stack(keras.Model):
         for rbm in self.rbms:
             if not rbm.built:
                 rbm.build(tuple(input_shape))
-            input_shape = (None, rbm.units)
+            input_shape = (None, rbm.hidden.width)
 
     def call(self, inputs: Any) -> tf.Tensor:
         for rbm in self.rbms:
@@ -33,7 +33,9 @@ class Stack(keras.Model):
         return inputs
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
-        return (input_shape[0], self.rbms[-1].units)
+        for rbm in self.rbms:
+            input_shape = rbm.compute_output_shape(input_shape)
+        return input_shape
 
     def predict(self, x: Any, batch_size: int | None = None, *args: Any, **kwargs: Any) -> Any:
         """Returns the top features, as `Model.predict` does, but by default in large batches."""

@@ -1,10 +1,9 @@
 """Copying a stack's weights into stock Keras layers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import keras
-import numpy as np
 
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.layers import RBMLayer
@@ -41,8 +40,7 @@ def upward(
         if number == 1 and noise.input_noise:
             deviation = noise.input_noise
             layers.append(keras.layers.GaussianNoise(deviation, next(seeds), name="input_noise"))
-        kernel = rbm.kernel.numpy()
-        layers += _dense(rbm, kernel, rbm.visible, rbm.hidden, next(seeds), f"hidden_{number}")
+        layers += _means(rbm.coupling.up_layers, rbm, rbm.hidden, next(seeds), f"hidden_{number}")
     if head and noise.dropout:
         layers.append(keras.layers.Dropout(noise.dropout, seed=next(seeds), name="dropout_top"))
     return keras.Sequential([*layers, *head], name=name)
@@ -50,10 +48,10 @@ def upward(
 
 def downward(rbms: Sequence[RBMLayer], seeds: Seeds) -> keras.Sequential:
     """Returns the layers that turn top features back into rows."""
-    layers = [keras.Input((rbms[-1].units,))]
+    layers = [keras.Input((rbms[-1].hidden.width,))]
     for number, rbm in reversed(list(enumerate(rbms, 1))):
-        kernel = rbm.kernel.numpy().T
-        layers += _dense(rbm, kernel, rbm.hidden, rbm.visible, next(seeds), f"visible_{number}")
+        name = f"visible_{number}"
+        layers += _means(rbm.coupling.down_layers, rbm, rbm.visible, next(seeds), name)
     if rbms[0].row_shape.rank > 1:
         layers.append(keras.layers.Reshape(tuple(rbms[0].row_shape), dtype=rbms[0].dtype))
     return keras.Sequential(layers, name="decoder")
@@ -97,26 +95,18 @@ def _gaps_to_zero(rbm: RBMLayer) -> keras.Layer:
     return keras.Model(rows, zeroed, name="gaps_to_zero")
 
 
-def _dense(
-    rbm: RBMLayer,
-    kernel: np.ndarray,
-    source: UnitType,
-    target: UnitType,
-    seed: int | None,
-    name: str,
+def _means(
+    make_layers: Callable, rbm: RBMLayer, target: UnitType, seed: int | None, name: str
 ) -> list[keras.Layer]:
-    """Returns stock layers that compute `target`'s mean from `source`'s values."""
-    dense = keras.layers.Dense(
-        target.width,
-        target.activation,
+    """Returns a coupling's stock layers, and what else it takes to give `target`'s mean."""
+    layers = make_layers(
+        rbm,
+        activation=target.activation,
         kernel_initializer=keras.initializers.GlorotUniform(seed),
         name=name,
         dtype=rbm.dtype_policy,
     )
-    dense.build((None, source.width))
-    scaled = kernel / np.reshape(source.scale, (-1, 1)) * np.asarray(target.scale)
-    dense.set_weights([scaled, np.asarray(target.bias)])
     if target.activation is not None:
-        return [dense]
+        return layers
     inputs = keras.Input((target.width,), dtype=rbm.dtype)
-    return [dense, keras.Model(inputs, target.activate(inputs), name=f"{name}_activation")]
+    return [*layers, keras.Model(inputs, target.activate(inputs), name=f"{name}_activation")]

@@ -3,11 +3,12 @@
 import abc
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import tensorflow as tf
 
 from keras_dbn import noise
+from keras_dbn.configurable import Configurable
 from keras_dbn.errors import require_count
 from keras_dbn.samplers.gibbs import Machine
 
@@ -23,7 +24,7 @@ class Draw(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Sampler(abc.ABC):
+class Sampler(Configurable, abc.ABC):
     """A pure step over a state, which the layer keeps. Subclasses are frozen dataclasses.
 
     Args:
@@ -50,10 +51,3 @@ class Sampler(abc.ABC):
         self, rbm: Machine, key: noise.Key, state: Any, field: tf.Tensor, observed: tf.Tensor | None
     ) -> Draw:
         """Draws the negative phase, given the batch's hidden field and its observed units."""
-
-    def get_config(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**config)

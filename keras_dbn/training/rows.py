@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from keras_dbn import noise
 from keras_dbn.errors import InputError
-from keras_dbn.layers.inputs import as_array
+from keras_dbn.layers.containers import as_array
 
 Transform = Callable[[tf.Tensor, noise.Key], tf.Tensor]
 

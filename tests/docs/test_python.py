@@ -52,10 +52,13 @@ def check_estimators(example):
 
 def check_extending(example):
     assert -2 < example.estimate.value < -np.log(2)
-    example.model.save("spins.keras")
-    copy = keras.saving.load_model("spins.keras")
-    assert copy.rbm.sampler == example.model.rbm.sampler
-    np.testing.assert_array_equal(copy(example.x), example.model(example.x))
+    assert -2 < example.local_estimate.value < -2 * np.log(2)
+    np.testing.assert_allclose(example.filled, [[1, 1, 1, 0, 0, 0]], atol=0.2)
+    for model in (example.model, example.local, example.denoiser):
+        model.save("own.keras")
+        copy = keras.saving.load_model("own.keras")
+        assert copy.rbm.get_config() == model.rbm.get_config()
+        np.testing.assert_array_equal(copy(example.bits), model(example.bits))
 
 
 def check_library(example):

@@ -18,7 +18,7 @@ PYTHON = {spans(name)[0]: text for name, text in table_rows(section(PAGE, "## Py
 DOCUMENTED = {entry.partition("(")[0]: entry for entry in PYTHON}
 # The classes whose own methods are listed, each with those that only the package calls.
 INTERNAL_METHODS = {
-    "RBMLayer": "as_rows check decode hidden_field product split_gaps visible_field",
+    "RBMLayer": "",
     "RBMModel": "inspect inspected shuffle_seed",
     "DBN": "",
     "DBNPretrainer": "",

@@ -7,7 +7,7 @@ from small_rbms import small_rbm
 
 from keras_dbn import noise
 from keras_dbn.evaluation.pseudo_likelihood import has_pseudo_likelihood, pseudo_log_likelihood
-from keras_dbn.layers.learning import Batch
+from keras_dbn.layers.batch import Batch
 
 
 def conditionals(truth, row):

@@ -8,6 +8,7 @@ from small_rbms import EXACT, small_rbm
 import keras_dbn as kd
 from keras_dbn import noise
 from keras_dbn.layers import learning
+from keras_dbn.layers.batch import Batch
 from keras_dbn.samplers import ContrastiveDivergence, ParallelTempering, PersistentCD
 
 RATE = 0.1
@@ -20,7 +21,7 @@ def ascent(rbm, x):
 
 
 def next_draw(rbm, x):
-    batch = learning.Batch.of(rbm, tf.constant(x), None)
+    batch = Batch.of(rbm, tf.constant(x), None)
     return learning.draw_negative(rbm, batch, *learning.replica_state(rbm))
 
 

@@ -10,10 +10,20 @@ import numpy as np
 import pytest
 from stored_questions import QUESTIONS
 
+from keras_dbn.formats import FORMAT
+
 HERE = Path(__file__).parent
 ANSWERS = {path.parent.name: json.loads(path.read_text()) for path in HERE.glob("*/answers.json")}
 # Another CPU rounds otherwise. Training adds that up, and `recommend` prints three decimals.
 ROUGH = ("unfinished", "checkpoints", "recommend", "exported_again-recommend")
+# What each earlier format's release had registered.
+CLASSES = {
+    "format_1": {
+        *("RBMLayer", "BernoulliRBM", "GaussianRBM", "CategoricalRBM", "RBMModel", "DBN"),
+        *("Bernoulli", "Gaussian", "Categorical", "NoisyReLU", "Mixed"),
+        *("ContrastiveDivergence", "PersistentCD", "ParallelTempering"),
+    }
+}
 
 
 @pytest.mark.parametrize(
@@ -30,9 +40,12 @@ def test_a_stored_file_gives_its_answers(folder, question, tmp_path, monkeypatch
             assert np.asarray(found[name]).tolist() == stored, name
 
 
-def test_every_registered_class_is_in_a_stored_file():
-    stored = set()
-    for path in HERE.glob("*/keras/*.keras"):
+@pytest.mark.parametrize("folder", sorted(ANSWERS))
+def test_every_class_that_a_format_had_is_in_a_stored_file_and_still_registered(folder):
+    pattern, stored = r"keras_dbn>(\w+)", set()
+    for path in (HERE / folder).glob("keras/*.keras"):
         with zipfile.ZipFile(path) as archive:
-            stored |= set(re.findall(r"keras_dbn>\w+", archive.read("config.json").decode()))
-    assert stored == {name for name in keras.saving.get_custom_objects() if "keras_dbn>" in name}
+            stored |= set(re.findall(pattern, archive.read("config.json").decode()))
+    registered = set(re.findall(pattern, " ".join(keras.saving.get_custom_objects())))
+    assert stored == (registered if folder == f"format_{FORMAT}" else CLASSES[folder])
+    assert stored <= registered

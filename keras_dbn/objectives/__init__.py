@@ -1,0 +1,6 @@
+"""What training an RBM minimises."""
+
+from keras_dbn.objectives.maximum_likelihood import Likelihood
+from keras_dbn.objectives.objective import Objective
+
+__all__ = ["Likelihood", "Objective"]
