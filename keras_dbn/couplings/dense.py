@@ -29,7 +29,8 @@ class Dense(Coupling):
             return super().matrix_rows(rbm, numbers)
         return tf.gather(rbm.kernel, numbers)
 
-    def fused_energy(self, rbm: keras.Layer, visible: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
+    @staticmethod
+    def fused_energy(rbm: keras.Layer, visible: tf.Tensor, hidden: tf.Tensor) -> tf.Tensor:
         """Returns `-sum(hidden_field(visible) * hidden)` for constant rows, from their statistics.
 
         The value and the gradient share one matrix product, where autodiff takes two.

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from keras_dbn.couplings import Dense
 from keras_dbn.layers.batch import Batch, gradient_only, weighted_sum
 from keras_dbn.layers.energy import EnergyLayer
 from keras_dbn.objectives import Likelihood
@@ -65,7 +66,7 @@ def loss(rbm: EnergyLayer, batch: Batch, draw: Draw, push: Any) -> tuple[tf.Tens
     hidden = tf.concat([hidden, rbm.hidden.mean(draw.field)], 0)
     hidden = hidden * signed[:, None] / rbm.hidden.scale
     # The fields above are constants, so the kernel's gradient comes from this term alone.
-    gaps = gradient_only(rbm.coupling.fused_energy(rbm, visible, hidden))
+    gaps = gradient_only(Dense.fused_energy(rbm, visible, hidden))
     for side, gap, rows, row_weights in (
         (rbm.visible, visible_gap, visible, signed),
         (rbm.hidden, hidden_gap, hidden * rbm.hidden.scale, tf.ones_like(signed)),

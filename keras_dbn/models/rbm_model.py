@@ -173,7 +173,8 @@ class RBMModel(Stack, Cooperative):
             self._has_gaps = None
 
     def shuffle_seed(self) -> int:
-        return int(self.rbm.noise_state.numpy()[0])
+        seed, _ = self.rbm.noise_state.numpy()
+        return int(seed)
 
     def get_config(self) -> dict[str, Any]:
         rbm = keras.saving.serialize_keras_object(self.rbm)
