@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from brute_force import Truth
-from own_pieces import Level
+from own_pieces import ByAutodiff, Level
 from small_rbms import small_rbm
 
 import keras_dbn as kd
@@ -68,3 +68,16 @@ def test_one_loss_for_the_whole_batch_is_refused_since_it_would_count_padding():
 def test_an_objective_that_does_not_suit_is_refused(options, message):
     with pytest.raises(kd.InputError, match=message):
         kd.RBMLayer(3, **options)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "mixed_bfloat16"])
+def test_autodiff_trains_in_keras_own_loop_on_batches_of_any_size(dtype):
+    def trained(**options):
+        model = kd.RBMModel(small_rbm("bernoulli-bernoulli", dtype=dtype, **options))
+        model.compile()
+        keras.Model.fit(
+            model, tf.data.Dataset.from_tensor_slices(X).batch(3), shuffle=False, verbose=0
+        )
+        return model.rbm.kernel.numpy()
+
+    np.testing.assert_allclose(trained(objective=ByAutodiff()), trained(), atol=1e-3)
