@@ -15,8 +15,8 @@ from keras_dbn.layers import RBMLayer, learning
 from keras_dbn.models.monitor import Monitor
 from keras_dbn.models.stack import Stack
 from keras_dbn.training.arguments import dense, rows_of
-from keras_dbn.training.steps import Cooperative
-from keras_dbn.training.tracing import overridden
+from keras_dbn.training.patches import overridden
+from keras_dbn.training.steps import InspectingModel
 
 
 def default_learning_rate(rbm: RBMLayer) -> float:
@@ -40,7 +40,7 @@ def default_optimizer(rbm: RBMLayer, learning_rate: Any = None, momentum: float 
 
 
 @keras.saving.register_keras_serializable(package="keras_dbn")
-class RBMModel(Stack, Cooperative):
+class RBMModel(Stack, InspectingModel):
     """Trains an RBM by contrastive divergence, with any Keras optimizer.
 
     The logged `loss` is the mean-field reconstruction error: squared, per observed unit. Discrete

@@ -14,7 +14,7 @@ from keras_dbn.errors import InputError, require_count
 from keras_dbn.training import arguments
 from keras_dbn.training.feeds import ArrayFeed, DatasetFeed, Feed
 from keras_dbn.training.rows import Rows
-from keras_dbn.training.steps import Cooperative, Steps, batches_done, transformed
+from keras_dbn.training.steps import InspectingModel, Steps, batches_done, transformed
 from keras_dbn.training.workers import is_chief, sum_over_replicas, writes_files
 
 
@@ -68,7 +68,7 @@ def fit(
     )
     if not is_chief(model.distribute_strategy):
         callbacks = [callback for callback in callbacks if not writes_files(callback)]
-    if isinstance(model, Cooperative):
+    if isinstance(model, InspectingModel):
         x, jit_compile = arguments.rows_of(x, batch_size), jit_compile and model.allows_xla
     if (dataset := arguments.as_dataset_rows(x, batch_size)) is None:
         data: Any = _columns(model, x, y, sample_weight)
@@ -141,7 +141,7 @@ def agreed_seed(model: keras.Model, seed: int | None) -> int:
     """Returns `seed`, or without one, a seed that is the same on every worker."""
     if seed is not None:
         return require_count("seed", seed, minimum=0)
-    if isinstance(model, Cooperative):
+    if isinstance(model, InspectingModel):
         return model.shuffle_seed()
     return sum_over_replicas(model.distribute_strategy, noise.resolve_seed(None))
 
@@ -205,7 +205,7 @@ def _check(model: keras.Model, callbacks: Sequence) -> None:
 
 def _columns(model: keras.Model, x: Any, y: Any = None, sample_weight: Any = None) -> tuple:
     """Returns checked arrays. A model may vet its labels with a `check_labels` function."""
-    if isinstance(model, Cooperative):  # Labels mean nothing to an RBM, and may be words.
+    if isinstance(model, InspectingModel):  # Labels mean nothing to an RBM, and may be words.
         x, _, weights = arguments.as_columns(x, None, sample_weight)
         if isinstance(weights, Rows) and math.prod(weights.source.shape[1:]) != 1:
             raise InputError(
@@ -224,7 +224,7 @@ def _feed(
     model: keras.Model, data: Any, size: int | None, steps: int | None, training: bool
 ) -> Feed:
     inspect = None
-    if isinstance(model, Cooperative):
+    if isinstance(model, InspectingModel):
         inspect = functools.partial(model.inspect, training=training)
     block_steps = model.steps_per_execution if model.steps_per_execution > 1 else None
     if isinstance(data, tuple):
@@ -239,7 +239,7 @@ def _build(model: keras.Model, feed: Feed) -> None:
     if any(transforms := tuple(column.transform for column in feed.columns)):
         batch = transformed(batch, transforms, noise.key(0))
     with model.distribute_strategy.scope():
-        if issubclass(type(model), Cooperative) and not model.built:
+        if issubclass(type(model), InspectingModel) and not model.built:
             model.build((None, *batch[0].shape[1:]))
         # Private, because nothing public builds compiled metrics without running a step.
         model._symbolic_build(data_batch=keras.utils.pack_x_y_sample_weight(*batch))

@@ -19,7 +19,7 @@ from keras_dbn.errors import InputError
 from keras_dbn.training.executables import shared_call
 from keras_dbn.training.executor import ops_in_turn
 from keras_dbn.training.feeds import PADDING, Block, Feed, map_present
-from keras_dbn.training.tracing import (
+from keras_dbn.training.patches import (
     adjusted_gradients,
     keyed_noise,
     layers_of,
@@ -29,7 +29,7 @@ from keras_dbn.training.tracing import (
 _MOST_LOGS = 128  # Numbers that a custom step may return besides its metrics.
 
 
-class Cooperative(abc.ABC):
+class InspectingModel(abc.ABC):
     """A model that lets the loop check its inputs, and for which a row of weight 0 is absent."""
 
     allows_xla = True
@@ -52,7 +52,7 @@ class Steps:
 
     def __init__(self, model: keras.Model, feed: Feed, training: bool, xla: bool = False) -> None:
         self._model, self._feed, self._training = model, feed, training
-        self._pads = isinstance(model, Cooperative)
+        self._pads = isinstance(model, InspectingModel)
         self._replicas = model.distribute_strategy.num_replicas_in_sync
         # Across replicas, the optimizer cannot be compiled.
         self._xla = xla and self._replicas == 1
@@ -150,7 +150,7 @@ def _run_block(
     seed, first_step, steps, fresh = tf.unstack(counters)
     strategy = model.distribute_strategy
     replicas = strategy.num_replicas_in_sync
-    cooperative = isinstance(model, Cooperative)
+    cooperative = isinstance(model, InspectingModel)
     shapes: dict[str, Any] = {}  # Of each value in the logs; None where a metric holds it.
 
     # Replicas are traced in turn, each in a thread of its own.
@@ -194,7 +194,7 @@ def _run_block(
     with contextlib.ExitStack() as stack:
         stack.enter_context(keyed_noise(model, lambda: next(current.keys)))
         stack.enter_context(adjusted_gradients(model.optimizer, share, replicas))
-        if isinstance(model, Cooperative):
+        if isinstance(model, InspectingModel):
             stack.enter_context(model.inspected(has_gaps))
         start, stop = (0, tf.zeros(_MOST_LOGS)), tf.cast(steps, tf.int32)
         _, loose = tf.while_loop(lambda i, _: i < stop, advance, start, parallel_iterations=1)
