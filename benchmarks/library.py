@@ -3,13 +3,16 @@
 Unset OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE if they are set: they slow scikit-learn.
 
     python benchmarks/library.py [--shapes 12800:784x500@100 ...] [--rounds 3]
+    python benchmarks/library.py --networks [convolutional ...]  # kd.fit beside Model.fit
 """
 
 import argparse
+import functools
 import re
 import statistics
 from collections.abc import Iterator
 
+import keras
 import numpy as np
 from rbm_cases import Case, Fit
 from rbm_speed import seconds
@@ -18,6 +21,7 @@ from sklearn.pipeline import make_pipeline
 
 import keras_dbn as kd
 
+layers = keras.layers
 EPOCHS, CHAINS, SWEEPS = 2, 100, 200
 Job = tuple[str, Fit, str, Fit | None, Fit]  # Its name, ours, the peer's name, the peer, products.
 
@@ -77,12 +81,62 @@ def jobs(case: Case) -> Iterator[Job]:
     yield "impute", lambda: rbm.impute(gaps), "", None, products(len(gaps), 40, first)
 
 
+def attention(length: int, width: int) -> keras.Model:
+    inputs = keras.Input((length, width))
+    mixed = inputs + layers.MultiHeadAttention(num_heads=4, key_dim=width // 4)(inputs, inputs)
+    hidden = layers.Dense(width, "relu")(layers.LayerNormalization()(mixed))
+    return keras.Model(inputs, layers.GlobalAveragePooling1D()(layers.Dropout(0.1)(hidden)))
+
+
+def stacked(shape: tuple[int, ...], *body: keras.Layer) -> keras.Model:
+    return keras.Sequential([keras.Input(shape), *body, layers.Flatten()])
+
+
+NETWORKS = {
+    "dense": lambda: stacked((784,), layers.Dense(500, "relu"), layers.Dropout(0.2)),
+    "convolutional": lambda: stacked(
+        (28, 28, 1),
+        layers.Conv2D(16, 5, activation="relu"),
+        layers.MaxPool2D(),
+        layers.Conv2D(32, 5, activation="relu"),
+        layers.Dropout(0.2),
+    ),
+    "lstm": lambda: stacked((60, 64), layers.LSTM(128)),
+    "gru": lambda: stacked((30, 16), layers.Bidirectional(layers.GRU(32))),
+    "attention": lambda: attention(length=32, width=64),
+    "long_attention": lambda: attention(length=128, width=64),
+}
+
+
+def compare_fits(name: str, rounds: int, rows: int = 1280, batch: int = 64) -> str:
+    """Returns a row of the table: an epoch of a classifier by each loop, and each first call."""
+    ours, plain = (
+        keras.Sequential([NETWORKS[name](), layers.Dense(10, "softmax")]) for _ in range(2)
+    )
+    for model in ours, plain:
+        model.compile("adam", "sparse_categorical_crossentropy")
+    x = np.random.default_rng(0).random((rows, *ours.layers[0].input_shape[1:]), "float32")
+    options = {"x": x, "y": np.arange(rows) % 10, "batch_size": batch, "verbose": 0}
+    fits = functools.partial(kd.fit, ours, **options), functools.partial(plain.fit, **options)
+    first, *later = ([1000 * seconds(fit) for fit in fits] for _ in range(1 + rounds))
+    mine, theirs = np.median(later, axis=0)
+    times = f"{mine:,.0f} | {theirs:,.0f} | {mine / theirs:.2f} | {first[0] / first[1]:.2f}"
+    return f"| `{name}` | {times} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     shapes = ["12800:784x500@100", "3000:61x97@32"]
     parser.add_argument("--shapes", nargs="+", default=shapes, help="ROWS:INPUTSxHIDDEN@BATCH")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--networks", nargs="*", choices=NETWORKS, help="all, if none is named")
     args = parser.parse_args()
+    if args.networks is not None:
+        print("| Network | `kd.fit`, ms | `Model.fit`, ms | Ratio | Of first calls |")
+        print("|---" * 5 + "|")
+        for name in args.networks or NETWORKS:
+            print(compare_fits(name, args.rounds), flush=True)
+        return
     print("| Shape | Call | Ours, ms | Products alone | Peer | Speed-up |\n" + "|---" * 6 + "|")
     for shape in args.shapes:
         case = Case(*map(int, re.findall(r"\d+", shape)))

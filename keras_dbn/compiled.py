@@ -31,7 +31,9 @@ class _Store:
 
 def store_of(owner: Any) -> dict[Hashable, Any]:
     """Returns a dictionary that lives and dies with `owner`, and is never saved or copied."""
-    return vars(owner).setdefault("_keras_dbn_store", _Store()).entries
+    if not hasattr(owner, "_keras_dbn_store"):
+        owner._keras_dbn_store = _Store()
+    return owner._keras_dbn_store.entries
 
 
 def compiled_once(

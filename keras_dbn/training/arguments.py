@@ -100,6 +100,10 @@ def _as_rows(part: Any) -> Any:
     # A list of arrays is several inputs; a list of numbers, or of lists, is one.
     if isinstance(part, list | tuple) and part and hasattr(part[0], "shape") and part[0].shape:
         return [Rows.of(values) for values in part]
+    # Text is for a lookup layer. pandas and TensorFlow hand it over as objects.
+    values = np.asarray(part) if hasattr(part, "__array__") else np.empty(0)
+    if values.dtype == object and all(isinstance(value, str | bytes) for value in values.flat):
+        return Rows(values)
     return Rows.of(part)
 
 

@@ -42,6 +42,12 @@ def shared_call(function: Any, *arguments: Any) -> Callable:
     return call
 
 
+def functions_in(attribute: Any) -> list[str]:
+    """Returns the names of the functions that an attribute of a graph's node refers to."""
+    called = [attribute.func] if attribute.HasField("func") else attribute.list.func
+    return [function.name for function in called]
+
+
 def _fingerprint(trace: Any) -> bytes:
     """Returns a hash of all that a trace computes, whatever its nodes and functions are called."""
     definition = trace.graph.as_graph_def(add_shapes=True)
@@ -55,8 +61,8 @@ def _fingerprint(trace: Any) -> bytes:
         return list(inputs.values()), of_nodes(function.node_def, list(inputs), outputs + effects)
 
     def of_attribute(value: Any) -> Any:
-        called = [value.func] if value.HasField("func") else value.list.func
-        return [of_function(f.name) for f in called] or value.SerializeToString(deterministic=True)
+        called = [of_function(name) for name in functions_in(value)]
+        return called or value.SerializeToString(deterministic=True)
 
     def of_nodes(nodes: Any, inputs: list[str], outputs: list[str]) -> list:
         places = {name: place for place, name in enumerate([*inputs, *(n.name for n in nodes)])}

@@ -1,27 +1,50 @@
-"""Running a plain graph's ops one after another."""
+"""Choosing how a plain graph runs: its ops one after another, or on TensorFlow's threads."""
 
-import contextlib
 import os
 import threading
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 
+from keras_dbn.training.executables import functions_in
+
+_IN_TURN = "SINGLE_THREADED_EXECUTOR"
+_BRANCHING_OPS = ("If", "StatelessIf", "Case", "StatelessCase")
+_DEPTHS: weakref.WeakKeyDictionary = weakref.WeakKeyDictionary()
 _TURN = threading.RLock()
 
 
-@contextlib.contextmanager
-def ops_in_turn() -> Iterator[None]:
-    """Is quicker for small steps, and keeps the order of sums from depending on a race.
+def call_in_turn(function: Any, *arguments: Any) -> Callable:
+    """Returns what runs a `tf.function`'s ops in turn, or the function itself if that could hang.
 
-    This executor holds one of TensorFlow's threads and hands each `tf.cond` to another, so it
-    hangs unless a second is free. With only one thread, the usual executor goes in turn anyway.
+    In turn, small steps are quicker, and the order of a sum cannot depend on a race. But that
+    executor holds one of TensorFlow's threads, and one more for each level of `tf.cond`.
     """
     if _pool_size() < 2 or len(tf.config.list_logical_devices()) > 1:
-        yield
-        return
-    with _TURN, tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
-        yield
+        return function
+    with tf.experimental.function_executor_type(_IN_TURN):
+        trace = function.get_concrete_function(*arguments)
+    if trace not in _DEPTHS:
+        _DEPTHS[trace] = _branching_depth(trace.graph.as_graph_def())
+
+    def call(*given: Any) -> Any:
+        with _TURN, tf.experimental.function_executor_type(_IN_TURN):
+            return function(*given)
+
+    return call if _DEPTHS[trace] < 2 else function
+
+
+def _branching_depth(graph: Any) -> int:
+    bodies = {function.signature.name: function.node_def for function in graph.library.function}
+
+    def depth(node: Any) -> int:
+        called = [name for value in node.attr.values() for name in functions_in(value)]
+        inner = (depth(each) for name in called for each in bodies.get(name, ()))
+        return (node.op in _BRANCHING_OPS) + max(inner, default=0)
+
+    return max(map(depth, graph.node))
 
 
 def _pool_size() -> int:

@@ -28,6 +28,13 @@ class Block(NamedTuple):
     length: int  # The number of places in `order`, from the start, that hold a row.
     has_gaps: bool
 
+    def split(self, steps: int) -> Iterator["Block"]:
+        """Yields the same batches, `steps` at a time, in blocks of this one's shape."""
+        size = steps * self.order.shape[1]
+        for start in range(0, self.length, size):
+            order = np.roll(self.order, -start)
+            yield self._replace(order=order, length=min(size, self.length - start))
+
 
 class Feed(abc.ABC):
     """The blocks of each epoch."""
@@ -41,7 +48,7 @@ class Feed(abc.ABC):
 
     @abc.abstractmethod
     def peek(self) -> Any:
-        """Returns a few rows as (x, y, sample_weight), not transformed."""
+        """Returns the first batch as (x, y, sample_weight), not transformed."""
 
     @abc.abstractmethod
     def blocks(self, epoch: int, shuffler: np.random.Generator | None) -> Iterator[Block]:
@@ -95,7 +102,8 @@ class ArrayFeed(Feed):
     ) -> None:
         super().__init__(inspect, block_steps)
         self._data = data
-        self._resident: tuple[bool, Any] | None = None  # Whether it has gaps, and its tensors.
+        self._resident: Any = None  # All the rows as tensors, once they have been read.
+        self._resident_has_gaps = False
         self.columns = [column for column in tf.nest.flatten(data) if column is not None]
         self._count = len(self.columns[0])
         self.batch_size = min(batch_size, self._count)
@@ -107,19 +115,21 @@ class ArrayFeed(Feed):
         self.steps = steps or self.steps
 
     def peek(self) -> Any:
-        return self._tensors(map_present(lambda column: column.read(slice(0, 2)), self._data))
+        first = slice(0, self.batch_size)
+        return self._tensors(map_present(lambda column: column.read(first), self._data))
 
     def blocks(self, epoch: int, shuffler: np.random.Generator | None) -> Iterator[Block]:
         order = self._order(epoch, shuffler)
         resident = all(column.fits_on_device for column in self.columns)
         if resident and self._resident is None:
             arrays = map_present(Rows.read, self._data)
-            self._resident = (self._has_gaps(arrays[0]), self._tensors(arrays))
+            self._resident_has_gaps = self._has_gaps(arrays[0])
+            self._resident = self._tensors(arrays)
         size = self._rows_per_block(None if resident else sum(c.row_bytes for c in self.columns))
         for start in range(0, len(order), size):
             rows = order[start : start + size]
             if self._resident is not None:
-                yield self._block(self._resident[1], rows, size, self._resident[0])
+                yield self._block(self._resident, rows, size, self._resident_has_gaps)
                 continue
             if shuffler is not None:
                 rows = np.sort(rows)

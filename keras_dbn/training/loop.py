@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 import keras
 import numpy as np
@@ -14,7 +14,13 @@ from keras_dbn.errors import InputError, require_count
 from keras_dbn.training import arguments
 from keras_dbn.training.feeds import ArrayFeed, DatasetFeed, Feed
 from keras_dbn.training.rows import Rows
-from keras_dbn.training.steps import InspectingModel, Steps, batches_done, transformed
+from keras_dbn.training.steps import (
+    InspectingModel,
+    Steps,
+    batches_done,
+    has_current_steps,
+    transformed,
+)
 from keras_dbn.training.workers import is_chief, sum_over_replicas, writes_files
 
 
@@ -38,7 +44,7 @@ def fit(
     validation_freq: int | Sequence[int] = 1,
     *,
     seed: int | None = None,
-    jit_compile: bool = True,
+    jit_compile: bool | Literal["auto"] = "auto",
 ) -> keras.callbacks.History:
     """Trains a compiled Keras model as `Model.fit` does, many steps to each compiled call.
 
@@ -48,11 +54,12 @@ def fit(
       Without a seed it is the RBM's, or else follows `keras.utils.set_random_seed`.
     - The rows of a short last batch weigh as much as the others, and no more.
     - Batch callbacks fire once a block: about 8,000 rows, or `steps_per_execution` if that is set.
+      With `TensorBoard(update_freq=...)` they fire as often as in `Model.fit`.
     - Memory maps and sparse matrices are read a block at a time.
     - A data set may be unbatched. Give `batch_size` if its rows are matrices with no label.
-    - The steps are compiled with XLA unless the model runs eagerly, a layer does not support it, or
-      `jit_compile=False` is given here or to `RBMModel.compile`. A stock model on a CPU cannot tell
-      that argument of its `compile` from the default.
+    - `jit_compile="auto"` compiles dense models with XLA, if it has all their ops, and leaves
+      convolutional, recurrent and attention models as `compile` set them. Eager models, several
+      replicas, and layers that do not support XLA are never compiled.
     - Of several workers, only the chief runs `TensorBoard`, `CSVLogger` and `ModelCheckpoint`.
     """
     callbacks = tf.nest.flatten(callbacks or [])
@@ -66,10 +73,14 @@ def fit(
         validation_batch_size=validation_batch_size,
         validation_freq=None if isinstance(validation_freq, Sequence) else validation_freq,
     )
+    if jit_compile not in (True, False, "auto"):
+        raise InputError(f"`jit_compile` must be True, False or 'auto', not {jit_compile!r}.")
+    # Asked before the writers are dropped, because all workers must make the same calls.
+    logs_batches = any(getattr(each, "update_freq", "epoch") != "epoch" for each in callbacks)
     if not is_chief(model.distribute_strategy):
         callbacks = [callback for callback in callbacks if not writes_files(callback)]
     if isinstance(model, InspectingModel):
-        x, jit_compile = arguments.rows_of(x, batch_size), jit_compile and model.allows_xla
+        x, jit_compile = arguments.rows_of(x, batch_size), model.allows_xla and jit_compile
     if (dataset := arguments.as_dataset_rows(x, batch_size)) is None:
         data: Any = _columns(model, x, y, sample_weight)
         if validation_split and validation_data is None:
@@ -83,11 +94,11 @@ def fit(
         )
     else:
         data = dataset
-    feed = _feed(model, data, batch_size, steps_per_epoch, True)
+    feed = _feed(model, data, batch_size, steps_per_epoch, training=True)
     _build(model, feed)
     if epochs and not model.trainable_weights:
         raise InputError(f"'{model.name}' has no trainable weights. Set `trainable = True`.")
-    train, validate = Steps(model, feed, training=True, xla=jit_compile), None
+    train, validate = Steps(model, feed, training=True, jit_compile=jit_compile), None
     if validation_data is not None:
         validate = _Validation(
             model, validation_data, validation_batch_size, batch_size, validation_steps
@@ -113,7 +124,10 @@ def fit(
             break
         listeners.on_epoch_begin(epoch)
         first = step
-        for block in feed.blocks(epoch, np.random.default_rng([seed, step]) if shuffle else None):
+        blocks = feed.blocks(epoch, np.random.default_rng([seed, step]) if shuffle else None)
+        if logs_batches:  # TensorBoard takes each call for one batch.
+            blocks = (part for block in blocks for part in block.split(model.steps_per_execution))
+        for block in blocks:
             listeners.on_train_batch_begin(step - first)
             done, logs = train.run(block, seed, step, fresh=step == first)
             step += done
@@ -134,7 +148,8 @@ def build_for(model: keras.Model, x: Any, y: Any, batch_size: int | None) -> Non
     """Makes all the weights that `fit` would, without training."""
     _check(model, [])
     data = arguments.as_dataset_rows(x, batch_size)
-    _build(model, _feed(model, _columns(model, x, y) if data is None else data, None, 1, True))
+    rows = _columns(model, x, y) if data is None else data
+    _build(model, _feed(model, rows, batch_size, steps=1, training=True))
 
 
 def agreed_seed(model: keras.Model, seed: int | None) -> int:
@@ -159,14 +174,14 @@ class _Validation:
     ) -> None:
         usual_size = batch_size or training_batch_size
         if (rows := arguments.as_dataset_rows(data, usual_size)) is not None:
-            self._feed = _feed(model, rows, batch_size, steps, False)
+            self._feed = _feed(model, rows, batch_size, steps, training=False)
         else:
             # `Model.fit` reads a list as (x, y) too.
             parts = data if isinstance(data, tuple | list) and len(data) <= 3 else (data,)
             columns = _columns(model, *parts)
             if batch_size is None and steps is None:
                 usual_size = tf.nest.flatten(columns)[0].inference_batch_size
-            self._feed = _feed(model, columns, usual_size, steps, False)
+            self._feed = _feed(model, columns, usual_size, steps, training=False)
         # It runs too seldom to repay XLA's compile time.
         self._steps = Steps(model, self._feed, training=False)
         next(self._feed.blocks(0, None))  # So that bad rows are refused before any training.
@@ -233,16 +248,37 @@ def _feed(
     return DatasetFeed(data, size, steps, inspect, block_steps, check_labels)
 
 
+class _DryRun(keras.Operation):
+    """Traces a function, which makes its weights but computes nothing."""
+
+    def call(self, function: Callable, data: Any) -> None:
+        function(data)
+
+    def trace(self, function: Callable, data: Any) -> None:
+        try:
+            self.compute_output_spec(function, data)
+        except Exception as error:  # Keras's wrapping blames this class for the model's error.
+            raise error.__context__ or error from None
+
+
 def _build(model: keras.Model, feed: Feed) -> None:
     """Makes the weights of the model, its metrics and its optimizer, which saves a trace."""
-    batch = feed.peek()
-    if any(transforms := tuple(column.transform for column in feed.columns)):
-        batch = transformed(batch, transforms, noise.key(0))
+    if has_current_steps(model):
+        return
+    transforms = tuple(column.transform for column in feed.columns)
+    x, y, weights = transformed(feed.peek(), transforms, noise.key(0))
     with model.distribute_strategy.scope():
-        if issubclass(type(model), InspectingModel) and not model.built:
-            model.build((None, *batch[0].shape[1:]))
-        # Private, because nothing public builds compiled metrics without running a step.
-        model._symbolic_build(data_batch=keras.utils.pack_x_y_sample_weight(*batch))
+        if isinstance(model, InspectingModel):
+            if not model.built:
+                model.build((None, *x.shape[1:]))
+        elif type(model).call is not keras.Model.call:  # A GAN may have only a `train_step`.
+            if model.loss is not None and y is not None:
+                batch = keras.utils.pack_x_y_sample_weight(x, y, weights)
+                _DryRun().trace(model.test_step, batch)
+            elif not model.built:
+                _DryRun().trace(model, x)
+        if not model.optimizer.built:
+            model.optimizer.build(model.trainable_variables)
 
 
 def _is_due(epoch: int, frequency: int | Sequence[int]) -> bool:

@@ -1,4 +1,8 @@
-"""Changes to a stock model that hold only while its step is traced."""
+"""Every method that the loop replaces, each only while a step is traced.
+
+They lean on how Keras and TensorFlow call these methods, so pyproject.toml bounds both versions.
+A twin from `clone_model` cannot stand in: it drops a subclass's own `train_step` and loss.
+"""
 
 import contextlib
 import functools
@@ -23,6 +27,16 @@ def overridden(owner: Any, name: str, value: Any) -> Iterator[None]:
     finally:
         del attributes[name]
         attributes.update(before)
+
+
+def _replaced(owner: Any, name: str, method: Callable) -> contextlib.AbstractContextManager:
+    """Replaces a method, but not inside a nested `tf.function`, whose trace outlives the step's."""
+    stock, graph = getattr(owner, name), tf.compat.v1.get_default_graph()
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return (method if tf.compat.v1.get_default_graph() is graph else stock)(*args, **kwargs)
+
+    return overridden(owner, name, call)
 
 
 def layers_of(layer: keras.Layer) -> list[keras.Layer]:
@@ -72,7 +86,7 @@ def keyed_noise(model: keras.Model, next_key: Callable[[], noise.Key]) -> Iterat
     with contextlib.ExitStack() as stack:
         for layer in layers_of(model):
             if type(layer) in _NOISES and getattr(layer, "noise_shape", None) is None:
-                stack.enter_context(overridden(layer, "call", functools.partial(call, layer)))
+                stack.enter_context(_replaced(layer, "call", functools.partial(call, layer)))
         yield
 
 
@@ -87,6 +101,11 @@ def no_idle_reduction(replicas: int) -> contextlib.AbstractContextManager:
     return overridden(context, "all_reduce", lambda reduce_op, value, options=None: value)
 
 
+def unscaled(optimizer: keras.Optimizer) -> keras.Optimizer:
+    """Returns the optimizer that holds the settings, which loss scaling wraps in another."""
+    return getattr(optimizer, "inner_optimizer", optimizer)
+
+
 def adjusted_gradients(
     optimizer: keras.Optimizer, share: float | tf.Tensor, replicas: int
 ) -> contextlib.AbstractContextManager:
@@ -95,8 +114,8 @@ def adjusted_gradients(
     A short batch's gradients are scaled by its `share`, so that its rows weigh as much as others.
     Keras clips before it adds up the replicas, so where it clips, the first is handed the sum.
     """
-    clips = optimizer.clipvalue or optimizer.clipnorm or optimizer.global_clipnorm
-    pooled = replicas > 1 and clips
+    inner = unscaled(optimizer)
+    pooled = replicas > 1 and (inner.clipvalue or inner.clipnorm or inner.global_clipnorm)
     if not tf.is_tensor(share) and share == 1 and not pooled:
         return contextlib.nullcontext()
     apply = optimizer.apply
@@ -111,4 +130,4 @@ def adjusted_gradients(
     def apply_adjusted(grads: list, trainable_variables: list | None = None) -> Any:
         return apply([g if g is None else adjust(g) for g in grads], trainable_variables)
 
-    return overridden(optimizer, "apply", apply_adjusted)
+    return _replaced(optimizer, "apply", apply_adjusted)

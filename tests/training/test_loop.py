@@ -148,7 +148,8 @@ def test_a_custom_step_gives_its_own_logs_and_is_traced_once_for_each_compile():
     np.testing.assert_array_equal(ours.get_weights()[0], before)
 
 
-def test_without_xla_a_step_may_call_python():
+@pytest.mark.parametrize("jit_compile", [False, "auto"])
+def test_a_step_may_call_python(jit_compile):
     calls = []
 
     def through_python(x):
@@ -156,7 +157,7 @@ def test_without_xla_a_step_may_call_python():
         return tf.ensure_shape(same, x.shape)
 
     model = classifier(keras.layers.Lambda(through_python, output_shape=(5,)))
-    kd.fit(model, X, Y, batch_size=8, verbose=0, jit_compile=False)
+    kd.fit(model, X, Y, batch_size=8, verbose=0, jit_compile=jit_compile)
     assert len(calls) == 6
 
 
@@ -261,6 +262,7 @@ DATASET = tf.data.Dataset.from_tensor_slices((X, Y)).batch(8)
         ({"batch_size": 0}, "batch_size"),
         ({"epochs": 1.5}, "epochs"),
         ({"seed": -1}, "seed"),
+        ({"jit_compile": "no"}, "jit_compile"),
         ({"validation_freq": 0}, "validation_freq"),
         ({"validation_split": 1.0}, "leaves no rows"),
         ({"validation_data": (X, Y[:5])}, "y has 5"),
