@@ -5,12 +5,15 @@ name of the trace, which is new for each model. So a graph that has been compile
 through its first trace, with the new model's variables.
 """
 
+import functools
 import hashlib
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+
+from keras_dbn.training.patches import unchecked_call
 
 _FIRST_TRACES: dict[bytes, tf.types.experimental.AtomicFunction] = {}
 _CALLS: weakref.WeakKeyDictionary = weakref.WeakKeyDictionary()
@@ -31,15 +34,7 @@ def shared_call(function: Any, *arguments: Any) -> Callable:
         if sum(each.shape.num_elements() * each.dtype.size for each in trace.variables) < _BYTES:
             first = _FIRST_TRACES.setdefault(_fingerprint(trace), first)
         _CALLS[trace] = first
-    shared, captures = _CALLS[trace], trace.captured_inputs
-
-    def call(*given: Any) -> Any:
-        leaves = tf.nest.flatten(given, expand_composites=True)
-        tensors = [leaf for leaf in leaves if isinstance(leaf, tf.Tensor)]
-        # Not public. `call_with_captures` is, but its checks cost as much as ten small steps.
-        return shared.call_preflattened([*tensors, *captures])
-
-    return call
+    return functools.partial(unchecked_call, _CALLS[trace], trace.captured_inputs)
 
 
 def functions_in(attribute: Any) -> list[str]:

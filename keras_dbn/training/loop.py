@@ -19,6 +19,7 @@ from keras_dbn.training.steps import (
     Steps,
     batches_done,
     has_current_steps,
+    is_dense,
     transformed,
 )
 from keras_dbn.training.workers import is_chief, sum_over_replicas, writes_files
@@ -179,7 +180,8 @@ class _Validation:
             # `Model.fit` reads a list as (x, y) too.
             parts = data if isinstance(data, tuple | list) and len(data) <= 3 else (data,)
             columns = _columns(model, *parts)
-            if batch_size is None and steps is None:
+            # Other models may need far more memory for a row, or keep a state for each.
+            if batch_size is None and steps is None and is_dense(model):
                 usual_size = tf.nest.flatten(columns)[0].inference_batch_size
             self._feed = _feed(model, columns, usual_size, steps, training=False)
         # It runs too seldom to repay XLA's compile time.

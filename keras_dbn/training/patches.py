@@ -1,6 +1,6 @@
-"""Every method that the loop replaces, each only while a step is traced.
+"""The methods that the loop replaces while a step is traced, and the one private name it uses.
 
-They lean on how Keras and TensorFlow call these methods, so pyproject.toml bounds both versions.
+They lean on the insides of Keras and TensorFlow, so pyproject.toml bounds both versions.
 A twin from `clone_model` cannot stand in: it drops a subclass's own `train_step` and loss.
 """
 
@@ -131,3 +131,10 @@ def adjusted_gradients(
         return apply([g if g is None else adjust(g) for g in grads], trainable_variables)
 
     return _replaced(optimizer, "apply", apply_adjusted)
+
+
+def unchecked_call(function: Any, captures: list, *arguments: Any) -> Any:
+    """Calls an `AtomicFunction` by a private name, as the public call costs ten small steps."""
+    leaves = tf.nest.flatten(arguments, expand_composites=True)
+    tensors = [leaf for leaf in leaves if isinstance(leaf, tf.Tensor)]
+    return function.call_preflattened([*tensors, *captures])

@@ -186,6 +186,19 @@ def test_a_step_that_is_a_tf_function_still_serves_model_fit():
     assert int(model.optimizer.iterations) == 10
 
 
+def test_a_stateful_model_is_validated_in_batches_of_its_own_size():
+    model = keras.Sequential([keras.Input((4, 1), 4), layers.SimpleRNN(1, stateful=True)])
+    model.compile("sgd", "mse")
+    history = kd.fit(model, X[..., None], Y, validation_data=(X[..., None], Y), **OPTIONS)
+    assert np.isfinite(history.history["val_loss"]).all()
+
+
+def test_rows_of_the_wrong_shape_get_the_models_own_error():
+    with pytest.raises(ValueError, match="shape") as raised:
+        kd.fit(regressor(), X[:, :3], Y)
+    assert "DryRun" not in str(raised.value)
+
+
 def test_a_model_may_have_a_step_and_no_call():
     class Descent(keras.Model):
         def train_step(self, data):
