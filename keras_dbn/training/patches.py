@@ -73,7 +73,7 @@ _NOISES: dict[type, Callable] = {
 def keyed_noise(model: keras.Model, next_key: Callable[[], noise.Key]) -> Iterator[None]:
     """Makes stock `Dropout`, `GaussianDropout` and `GaussianNoise` layers draw from our keys.
 
-    Their own generator slows a compiled epoch fourfold, and its state is not saved. Their own
+    Their own generator slows a compiled epoch two- to threefold, and its state is not saved. Their own
     seeds are not used, as each call has its own key.
     """
 
@@ -88,17 +88,6 @@ def keyed_noise(model: keras.Model, next_key: Callable[[], noise.Key]) -> Iterat
             if type(layer) in _NOISES and getattr(layer, "noise_shape", None) is None:
                 stack.enter_context(_replaced(layer, "call", functools.partial(call, layer)))
         yield
-
-
-def no_idle_reduction(replicas: int) -> contextlib.AbstractContextManager:
-    """Skips the sum over a single replica, which Keras's optimizers ask for.
-
-    Tracing it puts a gradient in a global registry, which holds the whole graph for ever.
-    """
-    if replicas > 1:
-        return contextlib.nullcontext()
-    context = tf.distribute.get_replica_context()
-    return overridden(context, "all_reduce", lambda reduce_op, value, options=None: value)
 
 
 def unscaled(optimizer: keras.Optimizer) -> keras.Optimizer:
@@ -134,7 +123,7 @@ def adjusted_gradients(
 
 
 def unchecked_call(function: Any, captures: list, *arguments: Any) -> Any:
-    """Calls an `AtomicFunction` by a private name, as the public call costs ten small steps."""
+    """Calls an `AtomicFunction` by a private name, which saves a quarter of a fit of 200 rows."""
     leaves = tf.nest.flatten(arguments, expand_composites=True)
     tensors = [leaf for leaf in leaves if isinstance(leaf, tf.Tensor)]
     return function.call_preflattened([*tensors, *captures])

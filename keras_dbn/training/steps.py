@@ -207,8 +207,7 @@ def _run_block(
         step = model.train_step if training else model.test_step
         # Keras's packing drops the weights if there is no `y`.
         batch = keras.utils.pack_x_y_sample_weight(x, y) if weights is None else (x, y, weights)
-        with patches.no_idle_reduction(replicas):
-            logs = step(batch)
+        logs = step(batch)
         tracked = model.get_metrics_result()
         # As in `Model.fit`, a step that logs anything but its metrics is taken at its word.
         if not inspecting and tracked.keys() != logs.keys():

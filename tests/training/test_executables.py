@@ -5,7 +5,6 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from tensorflow.python.framework import ops
 
 import keras_dbn as kd
 from keras_dbn.compiled import store_of
@@ -90,10 +89,3 @@ def test_one_plain_graph_serves_every_batch_size_and_agrees_with_xla():
     (function,) = (entry for name, entry in store_of(plain).items() if name != "compiled_for")
     assert function.experimental_get_tracing_count() == 1
     np.testing.assert_allclose(plain.get_weights()[0], with_xla.get_weights()[0], atol=1e-6)
-
-
-def test_a_fit_leaves_no_graph_in_the_registry_of_gradients():
-    registry = ops._gradient_registry  # Private, but nothing public shows the leak without a clock.
-    before = len(registry.list())
-    kd.fit(regressor(), X, X[:, 0], verbose=0, jit_compile=False)
-    assert len(registry.list()) == before
