@@ -269,8 +269,9 @@ def _build(model: keras.Model, feed: Feed) -> None:
         return
     transforms = tuple(column.transform for column in feed.columns)
     x, y, weights = transformed(feed.peek(), transforms, noise.key(0))
+    is_rbm = isinstance(model, InspectingModel)
     with model.distribute_strategy.scope():
-        if isinstance(model, InspectingModel):
+        if is_rbm:
             if not model.built:
                 model.build((None, *x.shape[1:]))
         elif type(model).call is not keras.Model.call:  # A GAN may have only a `train_step`.

@@ -73,8 +73,8 @@ _NOISES: dict[type, Callable] = {
 def keyed_noise(model: keras.Model, next_key: Callable[[], noise.Key]) -> Iterator[None]:
     """Makes stock `Dropout`, `GaussianDropout` and `GaussianNoise` layers draw from our keys.
 
-    Their own generator slows a compiled epoch two- to threefold, and its state is not saved. Their own
-    seeds are not used, as each call has its own key.
+    Their own generator slows a compiled epoch two- to threefold, and its state is not saved.
+    Their own seeds are not used, as each call has its own key.
     """
 
     def call(layer: keras.Layer, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
