@@ -5,12 +5,15 @@ name of the trace, which is new for each model. So a graph that has been compile
 through its first trace, with the new model's variables.
 """
 
+import functools
 import hashlib
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+
+from keras_dbn.training.patches import unchecked_call
 
 _FIRST_TRACES: dict[bytes, tf.types.experimental.AtomicFunction] = {}
 _CALLS: weakref.WeakKeyDictionary = weakref.WeakKeyDictionary()
@@ -31,15 +34,13 @@ def shared_call(function: Any, *arguments: Any) -> Callable:
         if sum(each.shape.num_elements() * each.dtype.size for each in trace.variables) < _BYTES:
             first = _FIRST_TRACES.setdefault(_fingerprint(trace), first)
         _CALLS[trace] = first
-    shared, captures = _CALLS[trace], trace.captured_inputs
+    return functools.partial(unchecked_call, _CALLS[trace], trace.captured_inputs)
 
-    def call(*given: Any) -> Any:
-        leaves = tf.nest.flatten(given, expand_composites=True)
-        tensors = [leaf for leaf in leaves if isinstance(leaf, tf.Tensor)]
-        # Not public. `call_with_captures` is, but its checks cost as much as ten small steps.
-        return shared.call_preflattened([*tensors, *captures])
 
-    return call
+def functions_in(attribute: Any) -> list[str]:
+    """Returns the names of the functions that an attribute of a graph's node refers to."""
+    called = [attribute.func] if attribute.HasField("func") else attribute.list.func
+    return [function.name for function in called]
 
 
 def _fingerprint(trace: Any) -> bytes:
@@ -55,8 +56,8 @@ def _fingerprint(trace: Any) -> bytes:
         return list(inputs.values()), of_nodes(function.node_def, list(inputs), outputs + effects)
 
     def of_attribute(value: Any) -> Any:
-        called = [value.func] if value.HasField("func") else value.list.func
-        return [of_function(f.name) for f in called] or value.SerializeToString(deterministic=True)
+        called = [of_function(name) for name in functions_in(value)]
+        return called or value.SerializeToString(deterministic=True)
 
     def of_nodes(nodes: Any, inputs: list[str], outputs: list[str]) -> list:
         places = {name: place for place, name in enumerate([*inputs, *(n.name for n in nodes)])}

@@ -1,4 +1,8 @@
-"""Changes to a stock model that hold only while its step is traced."""
+"""The methods that the loop replaces while a step is traced, and the one private name it uses.
+
+They lean on the insides of Keras and TensorFlow, so pyproject.toml bounds both versions.
+A twin from `clone_model` cannot stand in: it drops a subclass's own `train_step` and loss.
+"""
 
 import contextlib
 import functools
@@ -23,6 +27,16 @@ def overridden(owner: Any, name: str, value: Any) -> Iterator[None]:
     finally:
         del attributes[name]
         attributes.update(before)
+
+
+def _replaced(owner: Any, name: str, method: Callable) -> contextlib.AbstractContextManager:
+    """Replaces a method, but not inside a nested `tf.function`, whose trace outlives the step's."""
+    stock, graph = getattr(owner, name), tf.compat.v1.get_default_graph()
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return (method if tf.compat.v1.get_default_graph() is graph else stock)(*args, **kwargs)
+
+    return overridden(owner, name, call)
 
 
 def layers_of(layer: keras.Layer) -> list[keras.Layer]:
@@ -59,8 +73,8 @@ _NOISES: dict[type, Callable] = {
 def keyed_noise(model: keras.Model, next_key: Callable[[], noise.Key]) -> Iterator[None]:
     """Makes stock `Dropout`, `GaussianDropout` and `GaussianNoise` layers draw from our keys.
 
-    Their own generator slows a compiled epoch fourfold, and its state is not saved. Their own
-    seeds are not used, as each call has its own key.
+    Their own generator slows a compiled epoch two- to threefold, and its state is not saved.
+    Their own seeds are not used, as each call has its own key.
     """
 
     def call(layer: keras.Layer, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
@@ -72,19 +86,13 @@ def keyed_noise(model: keras.Model, next_key: Callable[[], noise.Key]) -> Iterat
     with contextlib.ExitStack() as stack:
         for layer in layers_of(model):
             if type(layer) in _NOISES and getattr(layer, "noise_shape", None) is None:
-                stack.enter_context(overridden(layer, "call", functools.partial(call, layer)))
+                stack.enter_context(_replaced(layer, "call", functools.partial(call, layer)))
         yield
 
 
-def no_idle_reduction(replicas: int) -> contextlib.AbstractContextManager:
-    """Skips the sum over a single replica, which Keras's optimizers ask for.
-
-    Tracing it puts a gradient in a global registry, which holds the whole graph for ever.
-    """
-    if replicas > 1:
-        return contextlib.nullcontext()
-    context = tf.distribute.get_replica_context()
-    return overridden(context, "all_reduce", lambda reduce_op, value, options=None: value)
+def unscaled(optimizer: keras.Optimizer) -> keras.Optimizer:
+    """Returns the optimizer that holds the settings, which loss scaling wraps in another."""
+    return getattr(optimizer, "inner_optimizer", optimizer)
 
 
 def adjusted_gradients(
@@ -95,8 +103,8 @@ def adjusted_gradients(
     A short batch's gradients are scaled by its `share`, so that its rows weigh as much as others.
     Keras clips before it adds up the replicas, so where it clips, the first is handed the sum.
     """
-    clips = optimizer.clipvalue or optimizer.clipnorm or optimizer.global_clipnorm
-    pooled = replicas > 1 and clips
+    inner = unscaled(optimizer)
+    pooled = replicas > 1 and (inner.clipvalue or inner.clipnorm or inner.global_clipnorm)
     if not tf.is_tensor(share) and share == 1 and not pooled:
         return contextlib.nullcontext()
     apply = optimizer.apply
@@ -111,4 +119,11 @@ def adjusted_gradients(
     def apply_adjusted(grads: list, trainable_variables: list | None = None) -> Any:
         return apply([g if g is None else adjust(g) for g in grads], trainable_variables)
 
-    return overridden(optimizer, "apply", apply_adjusted)
+    return _replaced(optimizer, "apply", apply_adjusted)
+
+
+def unchecked_call(function: Any, captures: list, *arguments: Any) -> Any:
+    """Calls an `AtomicFunction` by a private name, which saves a quarter of a fit of 200 rows."""
+    leaves = tf.nest.flatten(arguments, expand_composites=True)
+    tensors = [leaf for leaf in leaves if isinstance(leaf, tf.Tensor)]
+    return function.call_preflattened([*tensors, *captures])
