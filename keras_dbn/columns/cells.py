@@ -39,6 +39,13 @@ def as_written(cell: Any) -> str:
     return str(cell) if isinstance(cell, Percent) else text_of(cell)
 
 
+def typed(column: pd.Series) -> pd.Series:
+    """Gives objects that are all plain numbers, or all times, their own type, which is faster."""
+    types = set(map(type, column.to_numpy())) if column.dtype == object else set()
+    are_numbers = types and types <= {int, float} and column.abs().max() < 2**53
+    return column.infer_objects() if are_numbers or types == {datetime.datetime} else column
+
+
 def as_text(column: pd.Series) -> np.ndarray:
     """Returns a column that has been read as strings, with "" for gaps."""
     codes, distinct = column.factorize()

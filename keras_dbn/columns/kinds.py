@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from keras_dbn.columns.cells import Cells, matches, normalised, refusal
+from keras_dbn.columns.cells import Cells, matches, normalised, refusal, typed
 from keras_dbn.columns.column import Column, Hints
 from keras_dbn.columns.labels import NAN_WORDS, gap_words_among
 from keras_dbn.columns.names import find_columns, listed, refuse_repeats, words_of
@@ -66,7 +66,7 @@ def read_columns(
     notes: list[str] = []
     read: dict[str, tuple[Any, Column]] = {}
     numeric: dict[str, Numerals | _Parsed] = {}
-    by_name = {str(name): series for name, series in cells.items()}
+    by_name = {str(name): typed(series) for name, series in cells.items()}
     for name, series in by_name.items():
         kind, found = _look_at(series, known.get(name), hints, notes)
         column = known.get(name, Column(kind))

@@ -70,6 +70,8 @@ class Numerals:
     def _unit(self, values: pa.Array, expected: str | None) -> str:
         """Returns training's unit, unless a cell has another; else the one that most cells have."""
         candidates = ~self.gaps & ~matches(values, r"[-\d.,]*")
+        if not candidates.any():
+            return ""
         found = pc.extract_regex(values.filter(candidates).cast(pa.string()), _UNIT)
         units = np.full(len(values), "", object)
         units[candidates] = pc.binary_join_element_wise(*found.flatten(), "").fill_null("")
@@ -79,7 +81,7 @@ class Numerals:
             for other in units[others][:1]:
                 problem = f"is in {other!r}, but training's unit was {expected!r}. Convert it."
                 self.cells.refuse(others, problem)
-            return expected if candidates.any() else ""
+            return expected
         shared = set(units[carried])
         is_usual = len(shared) == 1 and 2 * self.cells.count(carried) > self.cells.count(~self.gaps)
         return shared.pop() if is_usual else ""

@@ -114,8 +114,9 @@ def _are_blank(cells: pd.DataFrame) -> np.ndarray:
 
 
 def _is_margin(column: pd.Series, rows: np.ndarray) -> bool:
-    parts = (column.iloc[some].astype("str").str.strip(PADDING) for some in (rows[:1], rows))
-    return all((part == "").all() for part in parts)
+    if str(column.iat[rows[0]]).strip(PADDING):
+        return False
+    return bool((column.iloc[rows].astype("str").str.strip(PADDING) == "").all())
 
 
 def _unique_names(written: Sequence[str]) -> list[str]:
