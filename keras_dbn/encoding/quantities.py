@@ -61,4 +61,5 @@ def as_quantities(targets: np.ndarray) -> np.ndarray:
     try:
         return read_columns(cells, dict.fromkeys(cells, Column("number"))).values.to_numpy(float)
     except InputError as error:
-        raise InputError(f"{error} If the targets are classes, use `task='classify'`.") from error
+        cause = str(error).partition(", as the")[0].removesuffix(".")
+        raise InputError(f"{cause}. For one column of classes, use `task='classify'`.") from error

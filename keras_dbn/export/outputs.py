@@ -39,7 +39,7 @@ def model_outputs(model: keras.Model, visible: tf.Tensor, labels: Any = None) ->
     elif labels is not None or _is_classifier(model):
         scores, outputs = _with_features(model, visible)
         outputs["probabilities"] = _probabilities(model, tf.cast(scores, tf.float32))
-    elif _has_our_head(model):
+    elif isinstance(model, Regressor) or _has_our_head(model):
         value, outputs = _with_features(model, visible)
         outputs["value"] = value
     else:
@@ -63,18 +63,19 @@ def _has_our_head(model: keras.Model) -> bool:
 
 
 def _is_classifier(model: keras.Model) -> bool:
+    if isinstance(model, Classifier | Regressor):
+        return isinstance(model, Classifier)
     if not _has_our_head(model):
         has_one_output = len(getattr(model, "outputs", [None])) == 1
         return has_one_output and _last_activation(model) is keras.activations.softmax
-    if isinstance(model, Classifier | Regressor):
-        return isinstance(model, Classifier)
     head = model.layers[-1]
     if not isinstance(head, keras.layers.Dense) or head.units == 1:
         return False
     if head.activation is not keras.activations.linear:
         return True
     # Once reloaded, a classifier of logits differs from a regressor only in how it is compiled.
-    with contextlib.suppress(NotImplementedError):  # From a rate schedule that has no config.
+    # A rate schedule may have no config, and a rate can be read only outside the export's trace.
+    with contextlib.suppress(NotImplementedError), tf.init_scope():
         compiled = str(model.get_compile_config()).lower()
         return bool(re.search("accuracy|crossentropy|hinge", compiled))
     return False

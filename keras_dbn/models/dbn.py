@@ -104,13 +104,13 @@ class DBN(Stack):
         then learns on that scale, and answers in the targets' own units.
         """
         head = transfer.head(num_outputs, "linear", None, seed)
-        head, loss_weight = in_own_units(head, target_mean, target_scale, loss)
+        head, loss, loss_weight = in_own_units(head, target_mean, target_scale, loss)
         noise = transfer.Noise(dropout, input_dropout, input_noise)
         layers = transfer.upward(self.rbms, noise, layer_seeds(seed), head)
         model = Regressor(layers, name="regressor")
         model.target_scale = np.ravel(target_scale)
         # The curvature of a squared error grows with the number of features under it.
-        optimizer = optimizer or transfer.sgd(self.rbms, min(0.02, 2 / self.rbms[-1].units))
+        optimizer = optimizer or transfer.sgd(self.rbms, min(0.02, 2 / self.rbms[-1].hidden.width))
         transfer.compile_and_build(model, optimizer, loss, loss_weights=loss_weight)
         return model
 

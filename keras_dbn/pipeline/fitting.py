@@ -65,7 +65,9 @@ def fit(problem: Problem, context: Context | None = None) -> Outcome:
 def _without_pretraining(problem: Problem, relu: bool) -> Problem:
     types = problem.settings.hidden_types
     if relu:
-        types = [kind if kind == "gaussian" else "noisy_relu" for kind in types]
+        # A linear code needs bounded units under it.
+        pairs = zip(types, [*types[1:], None], strict=True)
+        types = [pair[0] if "gaussian" in pair else "noisy_relu" for pair in pairs]
     settings = dataclasses.replace(
         problem.settings,
         hidden_types=types,

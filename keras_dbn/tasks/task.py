@@ -12,7 +12,7 @@ import pandas as pd
 import tensorflow as tf
 
 from keras_dbn import figures, pictures
-from keras_dbn.columns import is_labelled
+from keras_dbn.columns.labels import is_labelled, is_one_hot
 from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.arrays import RangeEncoder
 from keras_dbn.export import model_outputs
@@ -192,6 +192,8 @@ class StackTask(Task):
     def _colouring(self, fitted: Fitted, y: Any) -> dict[str, Any]:
         if y is None or not is_labelled(y).all():
             return {}
+        if is_one_hot(y):
+            return {"classes": y}
         first = pd.DataFrame(y).iloc[:, 0].infer_objects()
         if first.dtype.kind == "f" and first.nunique() > _MOST_COLOURED_VALUES:
             return {"values": first.to_numpy(), "name": (*fitted.target_names, "value")[0]}

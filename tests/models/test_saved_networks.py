@@ -61,11 +61,41 @@ def test_a_regressor_learns_as_on_standard_targets_also_once_reloaded(
 
 @pytest.mark.parametrize(
     ("loss", "weight"),
-    [("huber", 0.5 / 99.5), ("poisson", 0.01), ("mape", 1), ("cosine_similarity", 1)],
+    [("huber", 1e-4), ("poisson", 0.01), ("mape", 1), ("cosine_similarity", 1)],
 )
 def test_the_loss_weight_is_what_an_error_of_one_scale_costs(dbn, loss, weight):
     model = dbn.to_regressor(2, target_scale=100, loss=loss)
     assert model.get_compile_config()["loss_weights"] == pytest.approx(weight, rel=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["log_cosh", "huber", keras.losses.Huber(0.3), "mae"])
+@pytest.mark.parametrize("scale", [1e5, 1e-4])
+def test_any_loss_learns_scaled_targets_as_standard_ones_also_when_reloaded(
+    dbn, loss, scale, tmp_path
+):
+    dbn.to_regressor(2, target_scale=scale, loss=loss, seed=0).save(tmp_path / "model.keras")
+    models = {
+        1: dbn.to_regressor(2, loss=loss, seed=0),
+        scale: keras.saving.load_model(tmp_path / "model.keras"),
+    }
+    losses = [
+        model.fit(X, size * STANDARD, epochs=2, shuffle=False, verbose=0).history["loss"]
+        for size, model in models.items()
+    ]
+    np.testing.assert_allclose(*losses, rtol=1e-3)
+
+
+def test_an_export_knows_a_reloaded_classifier_of_logits_and_an_edited_regressor(dbn, tmp_path):
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    dbn.to_classifier(3, output_activation="linear", loss=loss).save(tmp_path / "model.keras")
+    regressor = dbn.to_regressor(2)
+    regressor.add(keras.layers.Activation("relu"))
+    for model, output in (
+        (keras.saving.load_model(tmp_path / "model.keras"), "label"),
+        (regressor, "value"),
+    ):
+        export = kd.export.Export.open(kd.export_saved_model(model, tmp_path / output))
+        assert output in export.run("serving_default", {"inputs": X[:1]})
 
 
 @pytest.mark.parametrize("fit", [kd.fit, lambda model, *data: model.fit(*data)])

@@ -175,6 +175,16 @@ class TestFewLabels:
         assert note.startswith("Labels were not spread")
 
 
+def test_an_autoencoder_with_a_linear_code_has_rivals():
+    untrained = {"pretrain_epochs": 0, "finetune_epochs": 0, "hidden_units": [6, 4, 2]}
+    settings = Settings(task="autoencode", compare_scratch=True, **untrained)
+    outcome = pipeline.fit(
+        pipeline.prepare(np.random.default_rng(0).random((30, 8)), None, settings)
+    )
+    hidden = [type(rbm.hidden).__name__ for rbm in outcome.rivals["relu"].dbn.rbms]
+    assert hidden == ["NoisyReLU", "Bernoulli", "Gaussian"]
+
+
 def test_sigmoid_outputs_are_served_as_probabilities():
     x = np.random.default_rng(0).normal(size=(30, 2))
     untrained = {"pretrain_epochs": 0, "finetune_epochs": 0, "output_activation": "sigmoid"}

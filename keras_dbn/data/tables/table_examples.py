@@ -25,7 +25,10 @@ def read_table(
     if like and not has_header:
         cells.columns = _names_by_position(list(cells), list(like), targets, path)
     names = names_like(list(cells), like)
-    target_names = find_columns(names, targets, "target")
+    try:
+        target_names = find_columns(names, targets, "target")
+    except InputError as error:
+        raise InputError(f"In {path}, {error}") from None
     if len(target_names) == len(names):
         raise InputError(
             f"{path} has no columns beside its target, {target_names[0][:60]!r}. "
