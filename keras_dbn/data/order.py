@@ -81,6 +81,7 @@ def drifts(x: Any) -> bool:
     if not isinstance(numbers, pd.DataFrame | np.ndarray) or numbers.ndim != 2 or not numbers.size:
         return False
     rows = pd.DataFrame(numbers[: max(200, 2**20 // numbers.shape[1])], dtype=float)
+    rows = rows.where(np.isfinite(rows))  # The encoder refuses infinities, and says where.
     rows = rows / rows.std()
     lags = (1, np.clip(len(rows) // 30, 2, 100))
     near, far = ((rows.diff(lag) ** 2).mean(axis=1).median() for lag in lags)

@@ -163,7 +163,7 @@ def test_a_format_1_run_that_differs_keeps_its_checkpoints_and_starts_again_once
     if cause == "x was":
         monkeypatch.setattr(defaults, "validation_rows", lambda *_: 30)
     else:
-        monkeypatch.setattr(defaults, "_widths", lambda *_: (5,))
+        monkeypatch.setattr(Classify, "hidden_units", lambda *_: (5,))
     logs = {path.name for path in Path("run/logs").rglob("events*")}
     with mock.patch.object(job, "export_saved_model", side_effect=KeyboardInterrupt):
         stopped = resume()
