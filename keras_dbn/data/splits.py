@@ -49,17 +49,8 @@ def split_rows(
     rows = np.arange(x.shape[0]) if rows is None else np.sort(rows)
     if fraction == 0:
         return Split(rows, rows[:0], "No rows are held out.")
-    labelled = rows if y is None else rows[is_labelled(y[rows])]
-    copy_of = first_copies(x)
-    group_of = _group_numbers(groups, copy_of)
     stratify = stratify and y is not None
-    classes = _class_numbers(y[labelled]) if stratify and y is not None else labelled * 0
-
-    # A unit is what moves as one: a group, or a row where there are no groups.
-    per_row = pd.DataFrame({"row": labelled, "unit": group_of[labelled], "stratum": classes})
-    per_row["class_size"] = np.bincount(classes)[classes]
-    by_unit = per_row.sort_values(["class_size", "stratum"], kind="stable").groupby("unit")
-    units = by_unit[["stratum", "class_size"]].first().assign(size=by_unit.size())
+    labelled, copy_of, group_of, units = _units(x, y, groups, stratify, rows)
     if len(units) < 2 or units["class_size"].max() < 2:
         raise _too_few(len(labelled), len(units))
 
@@ -71,7 +62,7 @@ def split_rows(
         chosen = _latest(units.assign(time=starts), fraction, near=how == "auto")
         method = f"the latest by {column}, because the table is sorted by it"
     if chosen is None and how == "ordered":
-        chosen = _latest(units.assign(time=by_unit["row"].min()), fraction, near=False)
+        chosen = _latest(units.assign(time=units["first_row"]), fraction, near=False)
         method = "the last in the data's order"
     if chosen is None:
         chosen = _drawn(units, fraction, np.random.default_rng(seed))
@@ -88,6 +79,76 @@ def split_rows(
     if unused := len(rows) - len(kept) - len(held):
         note += f" The held groups' {unused:,} unlabelled rows are not used."
     return Split(kept, held, note)
+
+
+class Folds(NamedTuple):
+    """The fold of each row of the data, or -1. Ordered folds are numbered from the earliest."""
+
+    numbers: np.ndarray
+    is_ordered: bool
+
+
+def fold_rows(
+    x: Any,
+    y: np.ndarray | None,
+    count: int,
+    *,
+    how: str = "auto",
+    groups: Any = None,
+    stratify: bool,
+    seed: int | None,
+    rows: np.ndarray | None = None,
+) -> Folds:
+    """Deals the labelled rows into `count` folds, or as many as they allow, as `split_rows` would.
+
+    Ordered folds are stretches of time. An unlabelled row has a fold only through its group.
+    """
+    _check(x, y, 0, how, groups)
+    rows = np.arange(x.shape[0]) if rows is None else np.sort(rows)
+    labelled, _, group_of, units = _units(x, y, groups, stratify and y is not None, rows)
+    times = time_order(x)[1] if how != "random" else None
+    folds = None
+    if times is not None:
+        folds = _stretches(
+            units, pd.Series(times[labelled]).groupby(group_of[labelled]).min(), count
+        )
+        if folds.nunique() < (count if how == "auto" else 2):
+            folds = None
+    if folds is None and how == "ordered":
+        folds = _stretches(units, units["first_row"], count)
+    is_ordered = folds is not None
+    if folds is None:
+        units = units.sample(frac=1, random_state=np.random.default_rng(seed))
+        units = units.sort_values(["stratum", "size"], kind="stable")
+        folds = pd.Series(np.arange(len(units)) % count, units.index)
+    numbers = np.full(x.shape[0], -1)
+    numbers[rows] = folds.reindex(group_of[rows], fill_value=-1)
+    return Folds(numbers, is_ordered)
+
+
+def _stretches(units: pd.DataFrame, starts: pd.Series, count: int) -> pd.Series:
+    sizes = units["size"].groupby(starts).sum()
+    by_time = (sizes.cumsum() - sizes / 2) * count // sizes.sum()
+    return starts.map(by_time.rank(method="dense") - 1).fillna(0).astype(int)
+
+
+def _units(
+    x: Any, y: np.ndarray | None, groups: Any, stratify: bool, rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, pd.DataFrame]:
+    """Returns the labelled rows, each row's first copy and unit, and a line for each unit.
+
+    A unit is what moves as one: a group, or a row with its copies where there are no groups.
+    """
+    labelled = rows if y is None else rows[is_labelled(y[rows])]
+    copy_of = first_copies(x)
+    group_of = _group_numbers(groups, copy_of)
+    classes = _class_numbers(y[labelled]) if stratify and y is not None else labelled * 0
+    per_row = pd.DataFrame({"row": labelled, "unit": group_of[labelled], "stratum": classes})
+    per_row["class_size"] = np.bincount(classes)[classes]
+    by_unit = per_row.sort_values(["class_size", "stratum"], kind="stable").groupby("unit")
+    units = by_unit[["stratum", "class_size"]].first()
+    units = units.assign(size=by_unit.size(), first_row=by_unit["row"].min())
+    return labelled, copy_of, group_of, units
 
 
 def _check(x: Any, y: np.ndarray | None, fraction: float, how: str, groups: Any) -> None:

@@ -116,7 +116,10 @@ def why_no_likelihood(rbms: list[RBMLayer]) -> str | None:
 
 def _states_of(side: UnitType) -> tuple:
     parts = getattr(side, "parts", [side])
-    return tuple((type(part), part.width, part.choices(part.width)) for part in parts)
+    return tuple(
+        (type(part), part.variable_numbers(part.width).tolist(), part.choices(part.width))
+        for part in parts
+    )
 
 
 def _stack(model: Any) -> list[RBMLayer]:

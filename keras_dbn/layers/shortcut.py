@@ -12,7 +12,15 @@ from keras_dbn.layers.batch import Batch, gradient_only, weighted_sum
 from keras_dbn.layers.energy import EnergyLayer
 from keras_dbn.objectives import Likelihood
 from keras_dbn.samplers import Draw
-from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed, NoisyReLU, UnitType
+from keras_dbn.unit_types import (
+    Bernoulli,
+    Categorical,
+    Gaussian,
+    Mixed,
+    NoisyReLU,
+    Ordinal,
+    UnitType,
+)
 
 
 def applies_to(rbm: EnergyLayer) -> bool:
@@ -28,7 +36,7 @@ def applies_to(rbm: EnergyLayer) -> bool:
 def _is_known(side: UnitType) -> bool:
     if type(side) is Mixed:
         return all(map(_is_known, side.parts))
-    return type(side) in (Bernoulli, Categorical, Gaussian, NoisyReLU)
+    return type(side) in (Bernoulli, Categorical, Gaussian, NoisyReLU, Ordinal)
 
 
 class Factors(NamedTuple):

@@ -1,6 +1,7 @@
 """What training an RBM minimises."""
 
+from keras_dbn.objectives.masked_prediction import MaskedPrediction
 from keras_dbn.objectives.maximum_likelihood import Likelihood
 from keras_dbn.objectives.objective import Objective
 
-__all__ = ["Likelihood", "Objective"]
+__all__ = ["Likelihood", "MaskedPrediction", "Objective"]

@@ -11,7 +11,7 @@ import pandas as pd
 from keras_dbn.columns import is_labelled
 from keras_dbn.columns.ids import grouping_id
 from keras_dbn.columns.names import find_columns
-from keras_dbn.data import Split, order, split_rows
+from keras_dbn.data import order, split_rows
 from keras_dbn.errors import InputError
 from keras_dbn.pipeline.defaults import SMALL_DATA
 from keras_dbn.tasks import StackTask, Supervised, Unsupervised
@@ -45,8 +45,10 @@ def choose_split(task: StackTask, x: Any, y: Any, settings: Settings) -> tuple[S
     ]
 
 
-def splitter(task: StackTask, x: Any, y: Any, settings: Splitting) -> Callable[..., Split]:
-    """Returns `split_rows` for this data. Only a supervised task lets the labels shape a split."""
+def splitter(
+    task: StackTask, x: Any, y: Any, settings: Splitting, divide: Callable = split_rows
+) -> Callable:
+    """Returns `split_rows` or `fold_rows` for this data. Only a supervised task's labels count."""
     groups: np.ndarray | None = None
     if isinstance(x, pd.DataFrame):
         x = x.rename(columns=str)
@@ -55,11 +57,12 @@ def splitter(task: StackTask, x: Any, y: Any, settings: Splitting) -> Callable[.
             groups = x[name].to_numpy()
         # Rows that differ only where the model does not look are copies.
         ignored = find_columns(list(x), settings.ignore_columns, "ignore_columns")
-        x = x.drop(columns=[name for name in ignored if name not in order.time_order(x)[0]])
+        times = order.time_order(x)[0] if ignored else {}
+        x = x.drop(columns=[name for name in ignored if name not in times])
     elif settings.group_column is not None:
         raise InputError(f"`group_column` names {settings.group_column!r}, but there is no table.")
     return functools.partial(
-        split_rows,
+        divide,
         x,
         y if isinstance(task, Supervised) else None,
         how=settings.split,

@@ -8,12 +8,13 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn import noise
-from keras_dbn.errors import InputError, require_count
-from keras_dbn.unit_types.unit_type import UnitType, has_fractions, value_range
+from keras_dbn.errors import InputError
+from keras_dbn.unit_types.groups import Grouped, checked_sizes
+from keras_dbn.unit_types.unit_type import has_fractions, value_range
 
 
 @keras.saving.register_keras_serializable(package="keras_dbn")
-class Categorical(UnitType):
+class Categorical(Grouped):
     """Softmax groups, with energy `-bias * x`. Inputs are one-hot, or probabilities, by group.
 
     Args:
@@ -21,13 +22,9 @@ class Categorical(UnitType):
     """
 
     def __init__(self, sizes: Sequence[int], **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        if np.ndim(sizes) != 1 or not len(sizes):
-            raise InputError(f"`sizes` must list the groups' sizes, such as [3, 5], not {sizes!r}.")
-        self.sizes = np.array([require_count("sizes", size) for size in sizes])
-        # The maths runs on a (groups, largest size) grid, in which smaller groups are padded.
-        self._in_group = np.arange(self.sizes.max()) < self.sizes[:, None]
-        self._starts = np.cumsum(self.sizes) - self.sizes
+        checked = checked_sizes(sizes, minimum=1)
+        super().__init__(checked, **kwargs)
+        self.sizes = checked
 
     def build(self, input_shape: tuple) -> None:
         if input_shape[-1] != self.sizes.sum():
@@ -42,9 +39,6 @@ class Categorical(UnitType):
         odds = keras.ops.exp(grid - keras.ops.max(grid, axis=-1, keepdims=True))
         return self._from_grid(odds / keras.ops.sum(odds, axis=-1, keepdims=True))
 
-    def unit_energies(self, values: tf.Tensor) -> tf.Tensor:
-        return -values * self.bias
-
     def log_partition(self, field: tf.Tensor) -> tf.Tensor:
         by_group = tf.reduce_logsumexp(self._to_grid(self.total_input(field)), axis=-1)
         return tf.reduce_sum(by_group, axis=-1)
@@ -57,11 +51,6 @@ class Categorical(UnitType):
 
     def invert(self, mean: tf.Tensor) -> tf.Tensor:
         return tf.math.log(tf.maximum(mean, 1e-3))
-
-    def missing(self, values: Any) -> Any:
-        by_group = keras.ops.isnan(keras.ops.sum(self._to_grid(values), axis=-1))
-        groups = np.repeat(np.arange(len(self.sizes)), self.sizes)
-        return _columns(by_group, groups)
 
     def choices(self, width: int) -> list[list[int]]:
         return [group.tolist() for group in np.split(np.arange(width), self._starts[1:])]
@@ -82,23 +71,3 @@ class Categorical(UnitType):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "sizes": self.sizes.tolist()}
-
-    def _to_grid(self, values: Any) -> Any:
-        if not self._in_group.all():
-            padded = keras.ops.pad(values, [[0, 0], [0, 1]], constant_values=-1e9)
-            positions = np.cumsum(self._in_group).reshape(self._in_group.shape) - 1
-            positions = np.where(self._in_group, positions, self.sizes.sum())
-            values = _columns(padded, positions.ravel())
-        return keras.ops.reshape(values, (-1, *self._in_group.shape))
-
-    def _from_grid(self, grid: Any) -> Any:
-        values = keras.ops.reshape(grid, (-1, self._in_group.size))
-        if self._in_group.all():
-            return values
-        return _columns(values, np.flatnonzero(self._in_group))
-
-
-def _columns(matrix: Any, positions: np.ndarray) -> Any:
-    """Takes columns as rows, which TensorFlow copies whole and not a number at a time."""
-    rows = keras.ops.take(keras.ops.transpose(matrix), positions.astype("int32"), axis=0)
-    return keras.ops.transpose(rows)

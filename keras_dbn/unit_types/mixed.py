@@ -64,6 +64,12 @@ class Mixed(UnitType):
     def missing(self, values: Any) -> Any:
         return keras.ops.concatenate([part.missing(x) for part, x in self._split(values)], axis=-1)
 
+    def variable_numbers(self, width: int) -> np.ndarray:
+        by_part = [
+            part.variable_numbers(stop - start) + start for part, start, stop in self._spans()
+        ]
+        return np.unique(np.concatenate(by_part), return_inverse=True)[1]
+
     def choices(self, width: int) -> list[list[int]] | None:
         choices = []
         for part, start, stop in self._spans():

@@ -103,10 +103,14 @@ class UnitType(keras.layers.Layer, abc.ABC):
         """Returns true for each unit that has no value, in Keras operations as `activate` is."""
         return keras.ops.isnan(values)
 
+    def variable_numbers(self, width: int) -> np.ndarray:
+        """Returns, for each unit, the number of the variable that it is a part of."""
+        return np.arange(width)
+
     def choices(self, width: int) -> list[list[int]] | None:
         """Lists, for each discrete variable, the unit that is on in each of its states.
 
-        Returns None if any variable is continuous.
+        Returns None if a variable has other states, as a continuous or an ordinal one does.
         """
         return None
 
