@@ -2,6 +2,8 @@
 
 _TITLES = {
     "finetune": "Fine-tuning",
+    "finetune_trial_pretrained": "Trial from pretrained weights",
+    "finetune_trial_random": "Trial from random weights",
     "scratch": "No pretraining",
     "relu": "ReLU network",
     "user_ratings": "Ratings, by user",
@@ -10,5 +12,4 @@ _TITLES = {
 
 
 def stage_title(stage: str) -> str:
-    name = stage.removesuffix("_all_rows")
-    return _TITLES.get(name, name.replace("_", " ").capitalize()) + ", all rows" * (name != stage)
+    return _TITLES.get(stage, stage.replace("_", " ").capitalize())

@@ -62,7 +62,7 @@ def _choice(help: str, *choices: str, default: Any = None, is_list: bool = False
 
 
 ONLY_FOR_CLASSIFIERS = frozenset(
-    {"output_activation", "label_smoothing", "margin", "spread_labels"}
+    {"output_activation", "label_smoothing", "margin", "spread_labels", "class_weight"}
 )
 _OPTIMIZERS = ("sgd", "adam")
 _SCHEDULES = ("constant", "linear", "cosine")
@@ -137,6 +137,7 @@ class Pretraining(Network):
     """How the RBMs learn."""
 
     pretrain_epochs: Any = _setting("Epochs, by layer. 0 trains from scratch.", int, is_list=True)
+    pretrain_objective: Any = _choice("What the RBMs minimise.", "likelihood", "masked_prediction")
     pretrain_optimizer: Any = _choice("The RBMs' optimizer.", *_OPTIMIZERS)
     pretrain_rate: Any = _setting("The learning rate, by layer.", float, above=0, is_list=True)
     pretrain_momentum: Any = _setting("SGD's momentum in pretraining: 0.9.", float, below=1)
@@ -163,6 +164,12 @@ class Pretraining(Network):
 class Finetuning(Network):
     """How the stack is trained on as a network."""
 
+    members: Any = _setting(
+        "Networks that are averaged, on tables: 5. Each leaves out its own fold.", int, least=1
+    )
+    class_weight: Any = _choice(
+        "balanced answers as if all classes were equally common.", "balanced", "none"
+    )
     finetune_epochs: Any = _setting("Epochs of fine-tuning.", int)
     finetune_optimizer: Any = _choice("The optimizer in fine-tuning.", *_OPTIMIZERS)
     finetune_rate: Any = _setting("The learning rate in fine-tuning.", float, above=0)
@@ -239,6 +246,14 @@ class Settings(Recommending, Anomalies, Finetuning, Pretraining, Splitting):
             object.__setattr__(self, field.name, field.default if value is None else value)
         if self.sample_positive and self.sampler not in (None, "cd"):
             raise ValueError("`sample_positive` needs `sampler='cd'`.")
+        is_plain_cd = self.sampler in (None, "cd") and self.gibbs_steps in (None, 1)
+        if self.pretrain_objective == "masked_prediction" and (
+            self.sample_positive or not is_plain_cd
+        ):
+            raise ValueError(
+                "Masked prediction draws no samples, so drop `sampler`, `gibbs_steps` and "
+                "`sample_positive`, or give `pretrain_objective='likelihood'`."
+            )
         is_softmax_entropy = self.output_activation == "softmax" and self.loss != "squared_error"
         for name in "label_smoothing", "margin":
             if getattr(self, name) and not is_softmax_entropy:

@@ -17,7 +17,7 @@ FEWEST_GREY_COLUMNS = 16
 MOST_SCALE_RATIO = 30
 
 
-def fit_array(x: Any, rows: np.ndarray, visible_units: str | None) -> ArrayEncoder:
+def fit_array(x: Any, rows: np.ndarray, visible_units: str | None, quantiles: bool) -> ArrayEncoder:
     """Fits an encoder to `x[rows]`, where `x` is an array, a memory map or a CSR matrix."""
     shape = [int(size) for size in x.shape[1:]]
     survey = Survey.of(x, rows)
@@ -50,7 +50,9 @@ def fit_array(x: Any, rows: np.ndarray, visible_units: str | None) -> ArrayEncod
     one_range = _one_range(survey, is_grey, is_sparse) if may_share else None
     if one_range is None or visible_units == "gaussian":
         columns = (column.astype(np.float64) for column in survey.sample.T)
-        numbers = Numbers.fit(columns, visible_units)
+        numbers = Numbers.fit(
+            columns, visible_units, math.prod(shape) if quantiles and len(shape) == 1 else 0
+        )
     elif is_sparse and not (is_binary or are_pixels) and _mixes_scales(survey):
         peaks = x[rows].nanmax(axis=0).toarray().ravel().astype(float)
         scales = np.where(peaks > 0, peaks, one_range[1]).tolist()

@@ -11,7 +11,7 @@ import pandas as pd
 import tensorflow as tf
 
 from keras_dbn.formats import with_format
-from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed, UnitType
+from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed, Ordinal, UnitType
 
 # Narrow scales model a table's columns better, but among many units the chains stop mixing.
 _MOST_SHARP_UNITS = 100
@@ -49,6 +49,12 @@ class Encoder(abc.ABC):
         """The number of visible units."""
         return sum(width for _, width in self._units())
 
+    @property
+    def is_ordinal(self) -> np.ndarray:
+        """For each visible unit, whether it is one of those that show a number a second time."""
+        kinds, widths = zip(*self._units(), strict=True)
+        return np.repeat([kind is Ordinal for kind in kinds], widths)
+
     def read(self, x: Any) -> Any:
         """Returns what a user's rows mean, by training's decisions. An array means itself."""
         return x
@@ -61,6 +67,8 @@ class Encoder(abc.ABC):
             widths = [width for _, width in adjacent]
             if kind is Categorical:
                 parts.append((Categorical(widths), sum(widths)))
+            elif kind is Ordinal:
+                parts.append((self.numbers.quantiles.unit_type(), sum(widths)))  # type: ignore[attr-defined]
             elif kind is Gaussian:
                 floor: dict[str, Any] = (
                     {"min_scale": 0.2} if self.width <= _MOST_SHARP_UNITS else {}

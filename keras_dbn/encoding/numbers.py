@@ -9,7 +9,8 @@ import tensorflow as tf
 
 from keras_dbn.columns.names import column_notes
 from keras_dbn.encoding.encoder import Units
-from keras_dbn.unit_types import Bernoulli, Gaussian
+from keras_dbn.encoding.quantiles import Quantiles
+from keras_dbn.unit_types import Bernoulli, Gaussian, Ordinal
 
 LINEAR_RANGE = 6.0
 """Standardised values stay as they are up to here, and then bend towards 2 more."""
@@ -63,7 +64,7 @@ class Scaling:
 
 @dataclasses.dataclass
 class Numbers:
-    """Encodes a float64 matrix as Gaussian units followed by Bernoulli units.
+    """Encodes a float64 matrix as Gaussian units, then Bernoulli units, then ordinal ones.
 
     No choice depends on a column's unit or origin.
 
@@ -73,6 +74,7 @@ class Numbers:
         two_valued: Bernoulli units that are 0 or 1.
         constant: No units; only `novelty` looks at them.
         empty: The positions of columns that had no value at all.
+        quantiles: Ordinal units, which show standardised columns a second time.
     """
 
     standardised: Scaling = dataclasses.field(default_factory=Scaling)
@@ -80,11 +82,12 @@ class Numbers:
     two_valued: Scaling = dataclasses.field(default_factory=Scaling)
     constant: Scaling = dataclasses.field(default_factory=Scaling)
     empty: list[int] = dataclasses.field(default_factory=list)
+    quantiles: Quantiles = dataclasses.field(default_factory=Quantiles)
 
     @classmethod
-    def fit(cls, columns: Iterable[np.ndarray], visible_units: str | None) -> Self:
-        """Learns from float64 columns, in which NaN is a gap."""
-        numbers = cls()
+    def fit(cls, columns: Iterable[np.ndarray], visible_units: str | None, ranked: int = 0) -> Self:
+        """Learns from float64 columns, with NaN for a gap. The first `ranked` get quantiles."""
+        numbers, ordered = cls(), {}
         for position, column in enumerate(columns):
             values = np.sort(column[~np.isnan(column)])
             if not len(values):
@@ -100,18 +103,26 @@ class Numbers:
                 numbers.ranged.add(position, usual[0], usual[-1] - usual[0])
             else:
                 numbers.standardised.add(position, *mean_and_spread(_without_outliers(values)))
+                if position < ranked:
+                    ordered[position] = values
+        numbers.quantiles = Quantiles.fit(ordered)
         return numbers
 
     @classmethod
     def from_fields(cls, fields: dict) -> Self:
-        scalings = {name: Scaling(**value) for name, value in fields.items() if name != "empty"}
-        return cls(**scalings, empty=fields["empty"])
+        kinds: dict[str, Any] = {"empty": list, "quantiles": lambda value: Quantiles(**value)}
+        parts: dict[str, Any] = {
+            name: kinds[name](value) if name in kinds else Scaling(**value)
+            for name, value in fields.items()
+        }
+        return cls(**parts)
 
     def units(self) -> Units:
         return [
             (Gaussian, len(self.standardised.positions)),
             (Bernoulli, len(self.ranged.positions)),
             (Bernoulli, len(self.two_valued.positions)),
+            (Ordinal, len(self.quantiles.offsets)),
         ]
 
     def notes(self, names: Mapping[int, object]) -> list[str]:
@@ -124,6 +135,8 @@ class Numbers:
             {
                 "Columns standardised for Gaussian units: {}. `visible_units='bernoulli'` scales "
                 "them to [0, 1].": named(self.standardised.positions),
+                "Columns that are also placed among their quantiles, as ordinal units: {}. "
+                "`visible_units='gaussian'` leaves those out.": named(self.quantiles.positions),
                 "Columns scaled to [0, 1] for Bernoulli units: {}.": named(self.ranged.positions),
                 "Columns with two values, as Bernoulli units: {}. `visible_units='gaussian'` "
                 "standardises them.": named(self.two_valued.positions),
@@ -141,6 +154,8 @@ class Numbers:
             for clipped, scaling in zip(clips, scalings, strict=True)
             if scaling.positions
         ]
+        if self.quantiles.positions:
+            parts.append(self.quantiles.encode(matrix))
         return tf.concat(parts or [tf.cast(matrix[:, :0], tf.float32)], axis=1)
 
     def decode(self, visible: tf.Tensor) -> tf.Tensor:
@@ -148,7 +163,7 @@ class Numbers:
         rows = tf.shape(visible)[0]
         scalings = [self.standardised, self.ranged, self.two_valued, self.constant]
         scaled = tf.split(tf.cast(visible, tf.float64), [size for _, size in self.units()], axis=1)
-        scaled.append(tf.zeros([rows, len(self.constant.positions)], tf.float64))
+        scaled[-1] = tf.zeros([rows, len(self.constant.positions)], tf.float64)
         parts = [scaling.undo(part) for scaling, part in zip(scalings, scaled, strict=True)]
         parts.append(tf.fill([rows, len(self.empty)], np.float64("nan")))
         positions = [position for scaling in scalings for position in scaling.positions]

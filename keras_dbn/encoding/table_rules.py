@@ -41,6 +41,7 @@ def fit_table(
     visible_units: str | None,
     given: Collection[str],
     trends: Trends,
+    quantiles: bool,
 ) -> TableEncoder:
     """Fits an encoder to some rows. The columns whose kind was `given` are not taken for ids."""
     header = [str(name) for name in table.values]
@@ -88,7 +89,8 @@ def fit_table(
         bounds[name] = [float(first if trends.ways[name] == "hold" else last), float(last)]
         trend = features[name][:, :1].clip(bounds[name][0], last)
         features[name] = np.hstack([trend, features[name][:, 1:]])
-    numbers = Numbers.fit((each for part in features.values() for each in part.T), visible_units)
+    matrix = (each for part in features.values() for each in part.T)
+    numbers = Numbers.fit(matrix, visible_units, len(numeric) if quantiles else 0)
     told = {at: name for at, name in enumerate(numeric) if trends.ways.get(name) != "drop"}
     ticked = {name for name, each in categories.items() if "" in each.names}
     encoder = TableEncoder(
@@ -104,7 +106,9 @@ def fit_table(
         is_binary=not numbers.ranged.positions,
     )
     if not encoder.width and said[_ROW_NUMBERS]:  # They are all that there is to learn from.
-        return fit_table(table, rows, visible_units, [*given, *said[_ROW_NUMBERS]], trends)
+        return fit_table(
+            table, rows, visible_units, [*given, *said[_ROW_NUMBERS]], trends, quantiles
+        )
     if encoder.width > MOST_UNITS:
         raise InputError(
             f"The table needs {encoder.width:,} visible units, and the limit is {MOST_UNITS:,}. "

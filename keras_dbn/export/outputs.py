@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn.errors import InputError
+from keras_dbn.models.averaging import first_member
 from keras_dbn.models.targets import Classifier, Regressor
 from keras_dbn.models.transfer import is_upward
 from keras_dbn.serving import Tensors
@@ -93,9 +94,13 @@ def _last_activation(model: keras.Model) -> Any:
 def _with_features(model: keras.Model, visible: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
     """Returns the model's output, and its features if they can be reached."""
     if isinstance(model, keras.Sequential):
+        features = visible
         for layer in model.layers[:-1]:
-            visible = layer(visible, training=False)
-        return model.layers[-1](visible, training=False), {"features": visible}
+            below, visible = visible, layer(visible, training=False)
+            features = (
+                first_member(below) if is_upward(model) and layer.name == "members" else visible
+            )
+        return model.layers[-1](visible, training=False), {"features": features}
     if isinstance(model, keras.Function):
         last_input = keras.tree.flatten(model.layers[-1].input)[0]
         both = keras.Model(model.input, [model.outputs[0], last_input])

@@ -38,11 +38,6 @@ def finetuning_curves(history: pd.DataFrame, loss: str | None, each: str) -> Cha
         "The whole network by epoch. Training figures are averaged over the epoch, with any "
         "dropout, noise or margin switched on."
     )
-    if history["stage"].str.endswith("_all_rows").any():
-        caption += (
-            " The final network was trained again on the training and validation rows together, "
-            "for as long as validation showed to be best."
-        )
     loss_label = {
         "crossentropy": "Cross-entropy (nats per row)",
         "binary_crossentropy": f"Cross-entropy\n(nats per {each})",

@@ -1,5 +1,6 @@
 """Training a classifier to keep its boundaries away from the rows."""
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -35,19 +36,13 @@ class MarginClassifier(Classifier):
 
     def _handicapped(self, x: Any, y: Any) -> tf.Tensor:
         *body, head = self.layers
-        is_right = tf.one_hot(tf.cast(class_numbers(y, head.units), tf.int64), head.units)
-        values = inputs = tf.cast(x, tf.float32)
-        with tf.GradientTape() as tape:
-            tape.watch(inputs)
+
+        def logits_of(values: tf.Tensor) -> tf.Tensor:
             for layer in body:
                 values = layer(values, training=True)
-            logits = tf.cast(values, tf.float32) @ head.kernel + head.bias
-            rivals = tf.reduce_logsumexp(logits - 1e9 * is_right, axis=1)
-            log_odds = tf.reduce_sum(logits * is_right, axis=1) - rivals
-        slopes = tf.reshape(tape.gradient(log_odds, inputs), (tf.shape(inputs)[0], -1))
-        # A root has no gradient at zero.
-        length = tf.sqrt(tf.reduce_sum(tf.square(slopes), axis=1, keepdims=True) + 1e-12)
-        return head.activation(logits - self.margin * length * is_right)
+            return tf.cast(values, tf.float32) @ head.kernel + head.bias
+
+        return head.activation(handicapped(logits_of, tf.cast(x, tf.float32), y, self.margin))
 
     def get_config(self) -> dict[str, Any]:
         return with_format(super().get_config() | {"margin": self.margin})
@@ -57,3 +52,18 @@ class MarginClassifier(Classifier):
         model = super().from_config(without_format(config, "The stored classifier"), custom_objects)
         model.margin = config["margin"]
         return model
+
+
+def handicapped(logits_of: Callable, inputs: tf.Tensor, y: Any, margin: float) -> tf.Tensor:
+    """Returns the logits of the inputs, with those of the right classes lowered."""
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        logits = logits_of(inputs)
+        classes = logits.shape[1]
+        is_right = tf.one_hot(tf.cast(class_numbers(y, classes), tf.int64), classes)
+        rivals = tf.reduce_logsumexp(logits - 1e9 * is_right, axis=1)
+        log_odds = tf.reduce_sum(logits * is_right, axis=1) - rivals
+    slopes = tf.reshape(tape.gradient(log_odds, inputs), (tf.shape(logits)[0], -1))
+    # A root has no gradient at zero.
+    length = tf.sqrt(tf.reduce_sum(tf.square(slopes), axis=1, keepdims=True) + 1e-12)
+    return logits - margin * length * is_right

@@ -38,8 +38,11 @@ class Network(keras.Sequential):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Any:
-        y = self.prepared(_given(y), y_pred)
-        return super().compute_loss(x, y, y_pred, sample_weight, training)
+        return self.plain_loss(_given(y), y_pred, sample_weight)
+
+    def plain_loss(self, y: tf.Tensor, predicted: tf.Tensor, weights: Any) -> tf.Tensor:
+        """Returns the compiled loss of these outputs."""
+        return super().compute_loss(None, self.prepared(y, predicted), predicted, weights)
 
     def __reduce__(self) -> tuple:
         # Keras's loader is a class method, and pickle cannot find a renamed class.

@@ -1,9 +1,8 @@
 """Whether a supervised model beats a constant and a linear one, where there are no test rows."""
 
-import numpy as np
-
 from keras_dbn.pipeline.fitting import Outcome
 from keras_dbn.pipeline.problem import Problem
+from keras_dbn.pipeline.validation import linear_values, network_outputs
 from keras_dbn.tasks import Supervised
 from keras_dbn.tasks.linear import affordable, standard_error
 
@@ -13,13 +12,18 @@ def doubts(problem: Problem, outcome: Outcome) -> list[str]:
 
     Without such rows, it must at least beat a constant on the training rows.
     """
-    task, is_held = problem.task, len(problem.validation) > 0
-    if not isinstance(task, Supervised):
+    task, finetuned = problem.task, outcome.finetuned
+    if not isinstance(task, Supervised) or finetuned is None:
         return []
-    tried = problem.validation if is_held else affordable(problem.labelled, problem.encoder.width)
-    rows, truth = problem.visible.subset(tried), task.as_matrix(problem.targets, problem.y[tried])
-    answers = task.simple_outputs(problem.targets, *problem.examples(problem.labelled), rows)
-    ours = np.concatenate([outcome.validated(chunk) for chunk in rows.chunks()]).astype(float)
+    rows, ours, is_held = finetuned.rows, finetuned.outputs, len(finetuned.rows) > 0
+    answers = {"trivial": task.as_matrix(problem.targets, problem.y[problem.labelled]).mean(axis=0)}
+    if is_held:
+        linear = linear_values(problem, rows) if finetuned.linear is None else finetuned.linear
+        answers["linear"] = task.activated(linear)
+    else:
+        rows = affordable(problem.labelled, problem.encoder.width)
+        ours = network_outputs(problem, finetuned.model, rows)
+    truth = task.as_matrix(problem.targets, problem.y[rows]).astype(float)
     rivals = {name: title.lower() for name, title in task.baseline_titles.items()}
 
     def lead(rival: str) -> tuple[float, float]:

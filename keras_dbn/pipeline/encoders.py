@@ -35,7 +35,11 @@ def choose_encoder(
 ) -> Encoder:
     """Fits to `x[rows]`. `columns` say how a table was read; `y` are any encoded targets."""
     fit = functools.partial(
-        fit_encoder, rows=rows, visible_units=settings.visible_units, binarize=settings.binarize
+        fit_encoder,
+        rows=rows,
+        visible_units=settings.visible_units,
+        binarize=settings.binarize,
+        quantiles=y is not None,
     )
     if not isinstance(x, pd.DataFrame):
         if settings.ignore_columns or settings.categorical_columns or settings.numeric_columns:

@@ -21,10 +21,12 @@ from keras_dbn.export import Serving
 from keras_dbn.files import written_whole
 from keras_dbn.formats import require_format, with_format
 from keras_dbn.models import DBN
+from keras_dbn.models.averaging import first_member
 from keras_dbn.pipeline.visible import encode, input_chunks, unknown_values
 from keras_dbn.serving import DEFAULT_SIGNATURE, Tensors
 from keras_dbn.tasks import STACK_TASKS, Classify, StackTask
 from keras_dbn.tasks.alarm import Alarm
+from keras_dbn.tasks.intervals import Intervals
 
 DESCRIPTION_FILE = "model.json"
 
@@ -41,6 +43,7 @@ class FittedModel:
         targets: The classes or the targets' scaling, for a supervised task.
         alarm: The anomaly threshold, if the task is unsupervised.
         target_names: The columns that the targets came from, for a table.
+        intervals: What gives `lower` and `upper`, for a regressor.
     """
 
     task: StackTask
@@ -50,6 +53,7 @@ class FittedModel:
     targets: Any = None
     alarm: Alarm | None = None
     target_names: tuple[str, ...] = ()
+    intervals: Intervals | None = None
 
     def outputs(self, x: Any, rows: Any = None, *, keep: Any = None) -> dict[str, np.ndarray]:
         """Returns the export's outputs, or those named in `keep`, for raw rows."""
@@ -123,6 +127,7 @@ class FittedModel:
                 "encoder": encoder_from_config(schema["encoder"], format_1_zone),
                 "targets": targets_from_config(schema["targets"]) if "targets" in schema else None,
                 "alarm": Alarm(**schema["alarm"]) if "alarm" in schema else None,
+                "intervals": Intervals(**schema["intervals"]) if "intervals" in schema else None,
                 "target_names": tuple(schema["target_names"]),
             }
             dbn = _load_keras(path := folder / "dbn.keras", DBN)
@@ -152,7 +157,7 @@ class FittedModel:
         values = encode(self.encoder, inputs)
         for layer in self.task.hidden_layers(self, depth):
             values = layer(values)
-        return {"features": values}
+        return {"features": first_member(values)}
 
 
 def run_traced(

@@ -2,24 +2,29 @@
 
 import dataclasses
 import time
-from typing import Any
 
-import keras
+import numpy as np
 
 from keras_dbn.models import DBN
 from keras_dbn.pipeline import networks, spreading, stages
+from keras_dbn.pipeline.defaults import has_members
+from keras_dbn.pipeline.ensemble import finetune_members
 from keras_dbn.pipeline.fitted import FittedModel
-from keras_dbn.pipeline.linear_share import give_linear_share
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context, Histories
 from keras_dbn.pipeline.threshold import threshold_for
+from keras_dbn.pipeline.validation import Finetuned, network_outputs
+from keras_dbn.tasks import Classify, Regress
+from keras_dbn.tasks.classify import weigh_classes
+from keras_dbn.tasks.intervals import Intervals
+from keras_dbn.tasks.linear import affordable
 
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
     """A fitted model, how training went, and its rivals from `compare_scratch`, by name.
 
-    `validated` is a fine-tuned network that did not learn from the validation rows.
+    `finetuned` is None if the task has no network.
     """
 
     fitted: FittedModel
@@ -27,7 +32,7 @@ class Outcome:
     seconds: dict[str, float]
     notes: list[str]
     rivals: dict[str, FittedModel]
-    validated: Any = None
+    finetuned: Finetuned | None = None
 
 
 def fit(problem: Problem, context: Context | None = None) -> Outcome:
@@ -38,15 +43,16 @@ def fit(problem: Problem, context: Context | None = None) -> Outcome:
     dbn, histories = stages.pretrain(problem, context)
     seconds = {"pretrain_seconds": time.perf_counter() - started}
     if not problem.task.is_finetuned:
-        fitted = _fitted(problem, dbn, None)
+        fitted = FittedModel(problem.task, problem.encoder, networks.copy_dbn(dbn, "float32"), None)
         fitted.alarm, notes = threshold_for(problem, fitted.dbn, context)
         return Outcome(fitted, histories, seconds, notes, rivals)
 
     started = time.perf_counter()
     taught, notes = spreading.with_spread_labels(problem, dbn)
-    model, validated, more = stages.finetune(taught, dbn, context)
-    histories |= more
-    notes += give_linear_share(taught, validated, model)
+    finetuned = _finetune(taught, dbn, context, "finetune")
+    fitted, more = _fitted(problem, dbn, finetuned)
+    histories |= finetuned.histories
+    notes += finetuned.notes + more
     seconds["finetune_seconds"] = time.perf_counter() - started
     for name in ("scratch", "relu") if settings.compare_scratch else ():
         if name == "relu" and "bernoulli" not in settings.hidden_types:
@@ -55,11 +61,9 @@ def fit(problem: Problem, context: Context | None = None) -> Outcome:
         started = time.perf_counter()
         rival = _without_pretraining(problem, relu=name == "relu")
         untrained, _ = stages.pretrain(rival, context)
-        final, first, _ = stages.finetune(rival, untrained, context, name)
-        give_linear_share(rival, first, final)
-        rivals[name] = _fitted(rival, untrained, final)
+        rivals[name], _ = _fitted(rival, untrained, _finetune(rival, untrained, context, name))
         seconds[f"{name}_seconds"] = time.perf_counter() - started
-    return Outcome(_fitted(problem, dbn, model), histories, seconds, notes, rivals, validated)
+    return Outcome(fitted, histories, seconds, notes, rivals, finetuned)
 
 
 def _without_pretraining(problem: Problem, relu: bool) -> Problem:
@@ -78,10 +82,26 @@ def _without_pretraining(problem: Problem, relu: bool) -> Problem:
     return dataclasses.replace(problem, settings=settings, pretrained=None)
 
 
-def _fitted(problem: Problem, dbn: DBN, trained: keras.Model | None) -> FittedModel:
-    """Copies the weights into float32 models that belong to no distribution strategy."""
-    dbn, model = networks.copy_dbn(dbn, "float32"), None
-    if trained is not None:
-        model = networks.make_network(problem.task, problem.settings, dbn, problem.targets)
-        model.set_weights(trained.get_weights())
-    return FittedModel(problem.task, problem.encoder, dbn, model, problem.targets)
+def _finetune(problem: Problem, dbn: DBN, context: Context, name: str) -> Finetuned:
+    if has_members(problem.task, problem.encoder):
+        return finetune_members(problem, dbn, context, name)
+    model, histories = stages.finetune_network(problem, dbn, context, name)
+    rows = problem.validation[: 0 if problem.y is None else None]
+    return Finetuned(model, histories, [], rows, network_outputs(problem, model, rows))
+
+
+def _fitted(problem: Problem, dbn: DBN, finetuned: Finetuned) -> tuple[FittedModel, list[str]]:
+    """Returns the model with what its task learns last, and a note if that lacked held-out rows."""
+    task, rows, outputs, notes = problem.task, finetuned.rows, finetuned.outputs, []
+    dbn = networks.copy_dbn(dbn, "float32")
+    fitted = FittedModel(task, problem.encoder, dbn, finetuned.model, problem.targets)
+    if problem.settings.class_weight == "balanced" and isinstance(task, Classify):
+        counts = np.bincount(problem.y[problem.labelled], minlength=len(problem.targets.values))
+        weigh_classes(finetuned.model, 1 / counts.clip(1))
+    if isinstance(task, Regress):
+        if not len(rows):
+            rows = affordable(problem.labelled, problem.encoder.width)
+            outputs = network_outputs(problem, finetuned.model, rows)
+            notes = ["With no validation rows, `lower` and `upper` are likely to be too narrow."]
+        fitted.intervals = Intervals.fit(outputs, problem.y[rows])
+    return fitted, notes

@@ -3,15 +3,16 @@
 import itertools
 
 from keras_dbn.sizes import UNIT_COPIES, WEIGHT_COPIES, require_room
-from keras_dbn_settings import Pretraining
+from keras_dbn_settings import Settings
 
 _SCORED_ROWS = 2000  # About as many as go through the network at once when it is scored.
 _SCORING_COPIES = 2  # A unit's input and its mean.
 
 
-def check_network(settings: Pretraining, widths: list[int], rows: int) -> None:
+def check_network(settings: Settings, widths: list[int], rows: int) -> None:
     """Takes complete settings, every layer's width from the inputs on, and the training rows."""
-    weights = sum(below * above for below, above in itertools.pairwise(widths))
+    members = settings.members
+    weights = members * sum(below * above for below, above in itertools.pairwise(widths))
     chains = 0
     if settings.sampler != "cd" and any(settings.pretrain_epochs):
         chains = settings.num_chains * (
@@ -19,9 +20,9 @@ def check_network(settings: Pretraining, widths: list[int], rows: int) -> None:
         )
     batch = min(settings.batch_size, rows)
     values = {
-        "`hidden_units`": WEIGHT_COPIES * weights
-        + _SCORING_COPIES * min(rows, _SCORED_ROWS) * max(widths[1:]),
-        "`batch_size` or `hidden_units`": UNIT_COPIES * batch * max(widths),
+        "`hidden_units`" + " or `members`" * (members > 1): WEIGHT_COPIES * weights
+        + _SCORING_COPIES * min(rows, _SCORED_ROWS) * members * max(widths[1:]),
+        "`batch_size` or `hidden_units`": UNIT_COPIES * batch * members * max(widths),
         "`num_chains` or `num_temperatures`": UNIT_COPIES
         * chains
         * max(widths[0], *settings.hidden_units),

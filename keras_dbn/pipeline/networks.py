@@ -4,10 +4,8 @@ import math
 from typing import Any
 
 import keras
-import numpy as np
-import tensorflow as tf
 
-from keras_dbn import samplers
+from keras_dbn import objectives, samplers
 from keras_dbn.encoding import Encoder
 from keras_dbn.layers import RBMLayer
 from keras_dbn.models import DBN
@@ -16,15 +14,18 @@ from keras_dbn.models.transfer import sgd_limits
 from keras_dbn.pipeline.visible import row_shape
 from keras_dbn.tasks import StackTask
 from keras_dbn.unit_types import Bernoulli, Gaussian, NoisyReLU, UnitType
-from keras_dbn_settings import Finetuning, Network, Pretraining
+from keras_dbn_settings import Finetuning, Pretraining
 
 HIDDEN_TYPES: dict[str, type[UnitType]] = {
     "bernoulli": Bernoulli,
     "noisy_relu": NoisyReLU,
     "gaussian": Gaussian,
 }
+_OBJECTIVES = {
+    "likelihood": objectives.Likelihood(),
+    "masked_prediction": objectives.MaskedPrediction(steps=1),
+}
 _ADAM_RATE = 0.002
-_LIVELY_SPREAD = 0.1  # A ReLU unit that has learnt something varies by about 0.2 or more.
 
 
 def make_dbn(settings: Pretraining, encoder: Encoder) -> DBN:
@@ -40,6 +41,7 @@ def make_dbn(settings: Pretraining, encoder: Encoder) -> DBN:
             units,
             visible=visible,
             hidden=hidden,
+            objective=_OBJECTIVES[settings.pretrain_objective],
             sampler=_sampler(settings),
             kernel_initializer=_kernel_initializer(settings, index, seed),
             kernel_regularizer=keras.regularizers.L2(decay / 2) if decay else None,
@@ -66,23 +68,6 @@ def copy_dbn(dbn: DBN, precision: str) -> DBN:
     return copy
 
 
-def with_faded_units_renewed(dbn: DBN, inputs: tf.Tensor, settings: Network) -> DBN:
-    """Returns a copy in which ReLU units that hardly vary have random weights again.
-
-    Where the columns are independent, the best RBM has no weights, which is the worst place for
-    fine-tuning to start.
-    """
-    dbn, generator = copy_dbn(dbn, settings.precision), np.random.default_rng(settings.seed)
-    for rbm in dbn.rbms:
-        if isinstance(rbm.hidden, NoisyReLU):
-            faded = np.maximum(0, 1 - np.std(rbm.call(inputs), axis=0) / _LIVELY_SPREAD)
-            fresh = generator.normal(0, math.sqrt(2 / rbm.visible.width), rbm.kernel.shape)
-            rbm.kernel.assign(rbm.kernel.numpy() + faded * fresh)
-            rbm.hidden.bias.assign(rbm.hidden.bias.numpy() * (1 - faded))
-        inputs = rbm.call(inputs)
-    return dbn
-
-
 def pretraining_optimizers(settings: Pretraining, dbn: DBN, rows: int) -> list[keras.Optimizer]:
     """Returns an optimizer for each layer."""
     optimizers = []
@@ -100,7 +85,7 @@ def pretraining_optimizers(settings: Pretraining, dbn: DBN, rows: int) -> list[k
 
 
 def finetuning_optimizer(
-    task: StackTask, settings: Finetuning, dbn: DBN, rows: int
+    task: StackTask, settings: Finetuning, dbn: DBN, rows: int, beta_2: float = 0.999
 ) -> keras.Optimizer:
     is_adam = settings.finetune_optimizer == "adam"
     divisor, clip = sgd_limits(dbn.rbms)
@@ -111,7 +96,7 @@ def finetuning_optimizer(
     options = {"weight_decay": settings.finetune_decay or None, "name": "optimizer"}
     if is_adam:
         # An autoencoder's loss is a mean over its inputs, so its gradients are tiny.
-        optimizer = keras.optimizers.Adam(schedule, epsilon=1e-9, **options)
+        optimizer = keras.optimizers.Adam(schedule, beta_2=beta_2, epsilon=1e-9, **options)
     else:
         optimizer = keras.optimizers.SGD(
             schedule, settings.finetune_momentum, global_clipnorm=clip, **options

@@ -9,10 +9,11 @@ import pandas as pd
 from keras_dbn.columns import Column, is_labelled, read_columns
 from keras_dbn.encoding import Classes, Encoder, holds_classes
 from keras_dbn.errors import InputError
+from keras_dbn.models.members import NO_FOLD
 from keras_dbn.pipeline import defaults, limits
 from keras_dbn.pipeline.encoders import choose_encoder, named_columns
 from keras_dbn.pipeline.fitted import FittedModel
-from keras_dbn.pipeline.splitting import choose_split, splitter
+from keras_dbn.pipeline.splitting import DEFAULT_MEMBERS, choose_split, members_folds, splitter
 from keras_dbn.pipeline.visible import as_matrix, encoded_rows
 from keras_dbn.tasks import (
     STACK_TASKS,
@@ -39,6 +40,7 @@ class Problem:
         train: The rows that pretraining sees.
         labelled: Those of them that fine-tuning sees.
         validation: Rows held out of both. There may be none.
+        folds: For each row, the member that leaves it out, or `NO_FOLD`.
         pretrained: An earlier run, whose encoder and stack are used.
     """
 
@@ -52,13 +54,23 @@ class Problem:
     train: np.ndarray
     labelled: np.ndarray
     validation: np.ndarray
+    folds: np.ndarray
     notes: list[str]
     pretrained: FittedModel | None = None
 
     def examples(self, rows: np.ndarray) -> tuple[np.ndarray, Any]:
         """Returns as many of these rows as a linear model can afford, and their encoded targets."""
         rows = affordable(rows, self.encoder.width)
-        return as_matrix(self.visible.subset(rows)), None if self.y is None else self.y[rows]
+        x = as_matrix(self.visible.subset(rows))
+        x[:, self.encoder.is_ordinal] = 0  # A linear model is linear in the numbers themselves.
+        return x, None if self.y is None else self.y[rows]
+
+    def judging(self, most: int) -> np.ndarray:
+        """Returns up to `most` of the validation rows or, without any, of those in a fold."""
+        rows = self.validation
+        if not len(rows):
+            rows = self.labelled[self.folds[self.labelled] != NO_FOLD]
+        return np.sort(np.random.default_rng(0).permutation(rows)[:most])
 
 
 def choose_task(y: Any, settings: Settings) -> tuple[StackTask, list[str]]:
@@ -124,7 +136,12 @@ def prepare(
         notes += encoder.notes
 
     train, validation = rows, rows[:0]
+    has_members = defaults.has_members(task, encoder)
     count = defaults.validation_rows(settings, len(labelled))
+    if has_members and settings.validation_rows is None:
+        count = 0  # The members' folds stand in.
+    else:
+        settings = dataclasses.replace(settings, validation_rows=count)
     if count >= len(labelled):
         raise InputError(
             f"`validation_rows={count}` leaves none of {len(labelled)} rows to train on."
@@ -141,9 +158,15 @@ def prepare(
     has_gaps = encoder.has_gaps or pretrained is not None
     if pretrained:
         settings = defaults.for_stack(settings, pretrained.dbn)
-    batch_size = defaults.batch_size(settings, len(train))
-    sizes = Sizes(len(train), len(labelled), len(validation), batch_size, encoder)
-    settings = defaults.complete(task, dataclasses.replace(settings, validation_rows=count), sizes)
+    folds = np.full(x.shape[0], NO_FOLD)
+    if has_members:
+        settings = settings.with_defaults(members=DEFAULT_MEMBERS)
+        folds, on_folds = members_folds(task, x, y, settings, labelled)
+        notes += on_folds
+    batch_size = defaults.batch_size(settings, len(labelled if has_members else train), has_members)
+    judging = len(validation) or int(np.sum(folds != NO_FOLD))
+    sizes = Sizes(len(train), len(labelled), judging, batch_size, encoder)
+    settings = defaults.complete(task, settings, sizes)
     widths = task.all_widths([encoder.width, *settings.hidden_units], targets)
     limits.check_network(settings, widths, len(train))
     if not pretrained:
@@ -162,6 +185,7 @@ def prepare(
         train,
         labelled,
         validation,
+        folds,
         notes,
         pretrained,
     )

@@ -38,8 +38,7 @@ def model_figures(problem: Problem, outcome: Outcome, y: Any, test: Sample | Non
         rows = problem.visible.subset(problem.train).sample(_MOST_REBUILT_ROWS)
         found |= reconstruction_errors(fitted.dbn, rows)
     parts = {"train": problem.labelled[:: max(1, len(problem.labelled) // _MOST_TRAINING_ROWS)]}
-    # A network that was trained again on all rows has seen the validation rows.
-    if len(problem.validation) and "finetune_all_rows" not in outcome.histories:
+    if len(problem.validation):
         parts["validation"] = problem.validation
     samples = {}
     for part, rows in parts.items():

@@ -12,10 +12,14 @@ from keras_dbn.columns import is_labelled
 from keras_dbn.columns.ids import grouping_id
 from keras_dbn.columns.names import find_columns
 from keras_dbn.data import order, split_rows
+from keras_dbn.data.splits import fold_rows
 from keras_dbn.errors import InputError
-from keras_dbn.pipeline.defaults import SMALL_DATA
+from keras_dbn.models.members import NO_FOLD
+from keras_dbn.pipeline.defaults import FEWEST_VALIDATED_ROWS, SMALL_DATA
 from keras_dbn.tasks import StackTask, Supervised, Unsupervised
 from keras_dbn_settings import Settings, Splitting
+
+DEFAULT_MEMBERS = 5
 
 
 def choose_split(task: StackTask, x: Any, y: Any, settings: Settings) -> tuple[Settings, list[str]]:
@@ -70,3 +74,23 @@ def splitter(
         stratify=isinstance(task, Supervised) and task.has_classes,
         seed=settings.seed,
     )
+
+
+def members_folds(
+    task: StackTask, x: Any, y: Any, settings: Settings, labelled: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """Returns, for each row, the member that leaves it out, and a note. None loses over a fifth."""
+    numbers, asked = np.full(x.shape[0], NO_FOLD), settings.validation_rows
+    if len(labelled) < FEWEST_VALIDATED_ROWS or asked == 0 or (asked and settings.members == 1):
+        return numbers, []
+    count = max(settings.members, DEFAULT_MEMBERS)
+    folds = splitter(task, x, y, settings, fold_rows)(count, rows=labelled)
+    if not (last := folds.numbers.max()):
+        return numbers, []
+    numbers[labelled] = last - folds.numbers[labelled]  # A lone member leaves out the latest.
+    numbers[numbers >= settings.members] = NO_FOLD
+    how = "stretches of time" if folds.is_ordered else "random folds"
+    return numbers, [
+        f"Validation: Each of {settings.members} networks (`members`) leaves out one of "
+        f"{last + 1} {how}, which keep any groups and copies whole."
+    ]

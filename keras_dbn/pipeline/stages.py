@@ -13,7 +13,6 @@ from keras_dbn.layers import RBMLayer
 from keras_dbn.models import DBN, DBNPretrainer
 from keras_dbn.pipeline import networks
 from keras_dbn.pipeline.compiling import repays_xla
-from keras_dbn.pipeline.defaults import SMALL_DATA
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.training.checkpoints import fit_resumably
 
@@ -47,7 +46,6 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
     stop = StopOnFailure(
         rate_setting="`pretrain_rate`",
         symmetry_setting="`initial_weights='random'`, or `sample_positive`",
-        may_fade=_renews_units(problem),
     )
     starters = [_FitVisibleBias(rows.sample(2000))] if settings.initial_weights == "random" else []
     passes = max(settings.pretrain_epochs) * (1 + settings.gibbs_steps) // 2
@@ -64,37 +62,12 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
     return dbn, {f"layer_{n}": history.history for n, history in enumerate(histories, 1)}
 
 
-def finetune(
-    problem: Problem, dbn: DBN, context: Context, name: str = "finetune"
-) -> tuple[keras.Model, keras.Model, Histories]:
-    """Returns the trained network, and the last one that did not learn from the validation rows.
-
-    Where early stopping has held out rows that a small data set cannot spare, the network is
-    trained again from the start on all of them, about as far as did best.
-    """
-    settings, rows = problem.settings, problem.labelled
-    model, history = _train(problem, dbn, context, name)
-    if not (history and settings.patience and len(rows) < SMALL_DATA):
-        return model, model, {name: history}
-    epochs = best = int(np.argmin(history["val_loss"])) + 1
-    if settings.finetune_schedule != "constant":
-        # The rate now falls to 0 within the shorter run, and so is half as large on average.
-        epochs = min(2 * best, settings.finetune_epochs)
-    again = dataclasses.replace(
-        problem,
-        settings=dataclasses.replace(settings, finetune_epochs=epochs, patience=0),
-        labelled=np.union1d(rows, problem.validation),
-        validation=rows[:0],
-    )
-    final_model, final = _train(again, dbn, context, f"{name}_all_rows")
-    return final_model, model, {name: history, f"{name}_all_rows": final}
-
-
-def _train(problem: Problem, dbn: DBN, context: Context, stage: str) -> tuple[keras.Model, dict]:
+def finetune_network(
+    problem: Problem, dbn: DBN, context: Context, stage: str
+) -> tuple[keras.Model, Histories]:
+    """Returns one trained network, as a float32 copy that belongs to no distribution strategy."""
     settings, (x, y) = problem.settings, _pairs(problem, problem.labelled)
     with context.strategy.scope():
-        if _renews_units(problem):
-            dbn = networks.with_faded_units_renewed(dbn, x.sample(256), settings)
         optimizer = networks.finetuning_optimizer(problem.task, settings, dbn, len(x))
         model = networks.make_network(problem.task, settings, dbn, problem.targets, optimizer)
     early = keras.callbacks.EarlyStopping(patience=settings.patience, restore_best_weights=True)
@@ -112,12 +85,10 @@ def _train(problem: Problem, dbn: DBN, context: Context, stage: str) -> tuple[ke
         jit_compile=repays_xla(model, settings.finetune_epochs, len(x), settings.batch_size),
         verbose=0,
     )
-    return model, history.history
-
-
-def _renews_units(problem: Problem) -> bool:
-    is_finetuned = problem.task.is_finetuned and problem.settings.finetune_epochs > 0
-    return is_finetuned and set(problem.settings.hidden_types) == {"noisy_relu"}
+    plain = networks.copy_dbn(dbn, "float32")
+    copy = networks.make_network(problem.task, settings, plain, problem.targets)
+    copy.set_weights(model.get_weights())
+    return copy, {stage: history.history}
 
 
 def _pairs(problem: Problem, rows: np.ndarray) -> tuple:

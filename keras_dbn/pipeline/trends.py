@@ -45,7 +45,9 @@ def choose_trends(
         known = table[list(weights)].dropna()
         time = known.apply(pd.to_numeric).to_numpy(np.float64) @ list(weights.values())
         others = dataclasses.replace(encoder, bounds={name: [0.0, 0.0]})
-        x = np.nan_to_num(others.encode(others.inputs(table.loc[known.index])))
+        x = np.nan_to_num(others.encode(others.inputs(table.loc[known.index])))[
+            :, ~others.is_ordinal
+        ]
         is_needed = not (
             is_split_by_time and name in sorted_by and len(x) and np.ptp(x, axis=0).any()
         )

@@ -19,8 +19,8 @@ from keras_dbn.export import model_outputs
 from keras_dbn.models import DBN
 from keras_dbn.serving import Tensors
 from keras_dbn.tasks.linear import logistic_regression
-from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes
-from keras_dbn.tasks.with_targets import MANY_ROWS, Supervised
+from keras_dbn.tasks.task import Fitted, Measures, Sample
+from keras_dbn.tasks.with_targets import Supervised
 from keras_dbn_settings import Anomalies, Finetuning, Recommending, names_in
 
 MOST_CLASSES = 10_000
@@ -71,15 +71,6 @@ class Classify(Supervised):
 
     def all_widths(self, widths: list[int], targets: Classes) -> list[int]:
         return [*widths, len(targets.values)]
-
-    def _regularisation(self, sizes: Sizes) -> dict[str, float]:
-        rows, inputs = sizes.labelled_rows, sizes.encoder.width
-        return {
-            "finetune_decay": 0.05,
-            "dropout": 0.3 if rows < MANY_ROWS else 0.1,
-            # With few rows for each of many inputs, no one input should be relied on.
-            "input_dropout": 0.1 if inputs >= max(8, rows / 50) else 0.0,
-        }
 
     def network(self, dbn: DBN, targets: Any, settings: Finetuning, **options: Any) -> keras.Model:
         if settings.output_activation == "sigmoid":
@@ -160,3 +151,9 @@ class Classify(Supervised):
 
     def _colouring(self, fitted: Fitted, y: Any) -> dict[str, Any]:
         return {"classes": y}
+
+
+def weigh_classes(network: keras.Sequential, weights: np.ndarray) -> None:
+    """Multiplies each class's odds by its weight, which is what training on weighted rows aims at."""
+    bias = network.layers[-1].bias
+    bias.assign_add(np.log(np.maximum(weights / weights.max(), 1e-30)).astype("float32"))

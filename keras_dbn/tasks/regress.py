@@ -1,5 +1,6 @@
 """Predicting one or more quantities."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ from keras_dbn.export import model_outputs
 from keras_dbn.models import DBN
 from keras_dbn.serving import Tensors
 from keras_dbn.tasks.linear import ridge
-from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes
+from keras_dbn.tasks.task import Fitted, Measures, Sample
 from keras_dbn.tasks.with_targets import Supervised
 from keras_dbn_settings import ONLY_FOR_CLASSIFIERS, Anomalies, Finetuning, Recommending, names_in
 
@@ -27,7 +28,7 @@ class Regress(Supervised):
     baseline_titles = {"linear": "Ridge regression", "trivial": "Always the mean"}
     unused_settings = names_in(Anomalies, Recommending) | ONLY_FOR_CLASSIFIERS | {"loss"}
     answer = "value"
-    test_outputs = ("value",)
+    test_outputs = ("value", "lower", "upper")
     loss_is_per = "standardised target"
     has_classes = False
     image_optimizer = "adam"
@@ -35,16 +36,19 @@ class Regress(Supervised):
     def fit_targets(self, y: np.ndarray, rows: np.ndarray) -> Quantities:
         return Quantities.fit(y[rows])
 
-    def _regularisation(self, sizes: Sizes) -> dict[str, float]:
-        # Dropout would blur a precise relation.
-        return {"finetune_decay": float(np.clip(600 / sizes.labelled_rows, 0.05, 1))}
-
     def network(self, dbn: DBN, targets: Any, settings: Finetuning, **options: Any) -> keras.Model:
         return dbn.to_regressor(targets.count, **options)
 
     def outputs(self, fitted: Fitted, inputs: Tensors, visible: tf.Tensor) -> Tensors:
         outputs = model_outputs(fitted.model, visible)
-        return outputs | {"value": fitted.targets.decode(outputs["value"])}
+        values = {"value": outputs["value"]}
+        if fitted.intervals:  # Format 1 has none.
+            values["lower"], values["upper"] = fitted.intervals.around(outputs["value"])
+        return outputs | {name: fitted.targets.decode(each) for name, each in values.items()}
+
+    def schema(self, fitted: Fitted) -> dict[str, Any]:
+        own = {"intervals": dataclasses.asdict(fitted.intervals)} if fitted.intervals else {}
+        return super().schema(fitted) | own
 
     def as_matrix(self, targets: Quantities, y: np.ndarray) -> np.ndarray:
         return y

@@ -33,7 +33,13 @@ class Fitted(Protocol):
     model: Any
     targets: Any
     alarm: Any
+    intervals: Any
     target_names: tuple[str, ...]
+
+
+def is_image_like(encoder: Encoder) -> bool:
+    """Returns whether the inputs are the pixels of an image, all scaled by one range."""
+    return isinstance(encoder, RangeEncoder) and encoder.are_pixels and encoder.width >= 50
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,9 +54,7 @@ class Sizes:
 
     @property
     def is_image_like(self) -> bool:
-        """Whether the inputs are the pixels of an image, all scaled by one range."""
-        encoder = self.encoder
-        return isinstance(encoder, RangeEncoder) and encoder.are_pixels and encoder.width >= 50
+        return is_image_like(self.encoder)
 
     @property
     def usual_width(self) -> int:

@@ -11,8 +11,6 @@ from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes, StackTask
 from keras_dbn.training import Rows
 from keras_dbn_settings import Settings
 
-MANY_ROWS = 2000
-
 
 class Supervised(StackTask):
     """A job with targets. A network's `values` are its outputs before any softmax.
@@ -53,17 +51,13 @@ class Supervised(StackTask):
         """Returns the mean loss of values on encoded targets."""
 
     @abc.abstractmethod
-    def _regularisation(self, sizes: Sizes) -> dict[str, float]: ...
-
-    @abc.abstractmethod
     def _measures(self, targets: Any, answers: np.ndarray, y: np.ndarray) -> Measures: ...
 
     def _decoded(self, targets: Any, outputs: np.ndarray) -> np.ndarray:
         return outputs
 
     def hidden_units(self, sizes: Sizes) -> tuple[int, ...]:
-        is_deep = sizes.is_image_like or sizes.labelled_rows >= MANY_ROWS
-        return (sizes.usual_width,) * (2 if is_deep else 1)
+        return (sizes.usual_width if sizes.is_image_like else 128,) * 2
 
     def defaults(self, settings: Settings, sizes: Sizes) -> dict[str, Any]:
         if sizes.is_image_like:
@@ -75,17 +69,23 @@ class Supervised(StackTask):
                 "dropout": 0.1,
                 "input_dropout": 0.2 if sizes.encoder.width >= 256 else 0.1,
             }
+        batches = max(1, sizes.labelled_rows // sizes.batch_size)
+        epochs = max(10, round(np.clip(40 * batches, 600, 3000) / batches))
         can_stop = sizes.validation_rows > 0 and settings.finetune_epochs is None
-        updates = (30_000 if sizes.labelled_rows >= MANY_ROWS else 6000) if can_stop else 1000
-        epochs = sizes.epochs(updates, least=10, most=200, labelled=True)
+        wants_samples = settings.sampler or settings.gibbs_steps or settings.sample_positive
         return {
             "hidden_types": "noisy_relu",
-            "sparsity_target": 0.5,  # Without this push, many ReLU units fall silent for good.
-            "pretrain_epochs": sizes.epochs(1000, most=20),
+            "pretrain_objective": "likelihood" if wants_samples else "masked_prediction",
+            "pretrain_optimizer": "adam",
+            "pretrain_schedule": "linear",
+            "pretrain_epochs": sizes.epochs(300, most=20),
+            "weight_decay": 0.0,
             "finetune_optimizer": "adam",
             "finetune_epochs": epochs,
-            "patience": max(5, epochs // 4) if can_stop else 0,
-            **self._regularisation(sizes),
+            "finetune_rate": None if settings.finetune_optimizer == "sgd" else 0.005,
+            "finetune_decay": 1.0,
+            "dropout": 0.15,
+            "patience": max(5, epochs // 3) if can_stop else 0,
         }
 
     def notes(self, settings: Settings, is_pretrained: bool) -> list[str]:
@@ -102,11 +102,20 @@ class Supervised(StackTask):
         answers = sample.outputs[self.answer][has_label]
         return self._measures(fitted.targets, answers, sample.y[has_label])
 
+    def fit_linear(self, targets: Any, x: np.ndarray, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Returns `linear` for rows with gaps, and spends no time on columns of zeros."""
+        x = np.nan_to_num(x)
+        is_used = x.any(axis=0) | (np.arange(x.shape[1]) == 0)
+        found, bias = self.linear(targets, x[:, is_used], y)
+        kernel = np.zeros((x.shape[1], len(bias)), np.float32)
+        kernel[is_used] = found
+        return kernel, bias
+
     def simple_outputs(
         self, targets: Any, x: np.ndarray, y: np.ndarray, rows: Rows
     ) -> dict[str, np.ndarray]:
         """Fits a constant and a linear model to `x` and `y`, and gives their outputs on `rows`."""
-        kernel, bias = self.linear(targets, np.nan_to_num(x), y)
+        kernel, bias = self.fit_linear(targets, x, y)
         chunks = (np.nan_to_num(chunk).reshape(len(chunk), -1) for chunk in rows.chunks())
         return {
             "trivial": np.tile(self.as_matrix(targets, y).mean(axis=0), (len(rows), 1)),

@@ -1,0 +1,79 @@
+"""Several dense networks of one shape as one stock network, which adds up their outputs."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_dbn.models.members import Weights
+from keras_dbn.models.targets import Classifier, Regressor
+from keras_dbn.models.transfer import compile_and_build, head
+
+
+def summed(network: keras.Sequential, weights: Weights) -> keras.Sequential:
+    """Returns a compiled model whose outputs, before any softmax, are the sum of the members'.
+
+    It is float32, and has no dropout. Its hidden layers give (rows, members, units), unless there
+    is only one member. `network` is like each member, and gives the activations and the loss.
+    """
+    *hidden, last = (each for each in network.layers if isinstance(each, keras.layers.Dense))
+    count, layers, values = len(weights[0][0]), [], []
+    for layer, (kernels, biases) in zip(hidden, weights[:-1], strict=True):
+        options = {"activation": layer.activation, "name": layer.name, "dtype": "float32"}
+        options["kernel_initializer"] = "zeros"
+        if count == 1:
+            layers.append(keras.layers.Dense(layer.units, **options))
+            values += [kernels[0], biases[0]]
+        else:
+            is_first = layer is hidden[0]
+            equation = "ri,imu->rmu" if is_first else "rmi,miu->rmu"
+            shape = (count, layer.units)
+            layers.append(keras.layers.EinsumDense(equation, shape, bias_axes="mu", **options))
+            values += [kernels.transpose(1, 0, 2) if is_first else kernels, biases]
+    if count > 1:
+        layers.append(keras.layers.Flatten(name="members", dtype="float32"))
+    kind = Classifier if isinstance(network, Classifier) else Regressor
+    model = kind(
+        [
+            keras.Input(network.input_shape[1:]),
+            keras.layers.Flatten(name="flatten", dtype="float32"),
+            keras.layers.Activation(keras.ops.nan_to_num, name="gaps_to_zero", dtype="float32"),
+            *layers,
+            head(last.units, last.activation, "zeros", None),
+        ],
+        name=network.name,
+    )
+    model.set_weights([*values, np.concatenate(weights[-1][0]), weights[-1][1].sum(axis=0)])
+    metrics = ["accuracy"] if kind is Classifier else None
+    compile_and_build(model, keras.optimizers.Adam(name="adam"), network.loss, metrics=metrics)
+    return model
+
+
+def with_output_share(weights: Weights, share: float) -> Weights:
+    """Returns the weights of networks whose outputs are `share` times these ones'."""
+    *hidden, (kernels, biases) = weights
+    return [*hidden, (share * kernels, share * biases)]
+
+
+def linear_member(like: Weights, kernel: np.ndarray, bias: np.ndarray) -> Weights:
+    """Returns one ReLU network that passes a linear model's values z up as relu(z) and relu(-z)."""
+    weights = [(np.zeros_like(kernels[:1]), np.zeros_like(biases[:1])) for kernels, biases in like]
+    outputs, used = np.eye(len(bias)), slice(2 * len(bias))
+    for kernels, biases in weights[:-1]:
+        kernels[0, : len(kernel), used] = np.hstack([kernel, -kernel])
+        biases[0, used] = np.hstack([bias, -bias])
+        kernel, bias = np.vstack([outputs, -outputs]), 0 * bias
+    weights[-1][0][0, used] = kernel
+    return weights
+
+
+def joined(*groups: Weights) -> Weights:
+    """Returns the weights of all the groups' members."""
+    return [
+        (np.concatenate([kernels for kernels, _ in layer]), np.concatenate([b for _, b in layer]))
+        for layer in zip(*groups, strict=True)
+    ]
+
+
+def first_member(hidden: tf.Tensor) -> tf.Tensor:
+    """Returns the first member's part of what a hidden layer gives."""
+    return hidden[:, 0] if hidden.shape.rank == 3 else hidden
