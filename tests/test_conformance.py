@@ -14,6 +14,7 @@ from own_pieces import Level, Shared
 from small_rbms import randomised, small_rbm
 
 import keras_dbn as kd
+from keras_dbn.objectives import MaskedPrediction
 from keras_dbn.samplers import ContrastiveDivergence, ParallelTempering, PersistentCD
 from keras_dbn.unit_types import Gaussian, NoisyReLU
 
@@ -40,6 +41,8 @@ EXAMPLES = {
     "mixed-bernoulli": lambda: small_rbm("mixed-bernoulli", sampler=ParallelTempering(1, 4, 3)),
     "categorical-mixed": lambda: small_rbm("even-mixed"),
     "mixed-with-gaps": lambda: small_rbm("mixed-bernoulli"),
+    "ordinal-ordinal": lambda: small_rbm("ordinal-ordinal"),
+    "masked": lambda: small_rbm("graded-bernoulli", objective=MaskedPrediction(0.4, steps=2)),
     "own-coupling": lambda: randomised(kd.RBMLayer(3, coupling=Shared(), seed=4), 4),
     "own-objective": lambda: small_rbm("scaled-bernoulli", objective=Level(0.2)),
 }
@@ -113,8 +116,9 @@ def test_a_variable_that_is_missing_is_left_out_or_refused(make):
     filled = rbm.impute(x).numpy()
     assert np.isfinite(filled).all()
     np.testing.assert_array_equal(filled[:, absent.stop :], x[:, absent.stop :])
-    # Under a shared kernel, centring moves the bias to make up for the other units' step.
-    if rbm.kernel_is_matrix:
+    # Under a shared kernel, centring moves the bias to make up for the other units' step. Masked
+    # prediction infers the gap, so its bias helps to predict the others.
+    if rbm.kernel_is_matrix and not isinstance(rbm.objective, MaskedPrediction):
         np.testing.assert_array_equal(rbm.visible.bias.numpy()[absent], before[absent])
     assert (rbm.visible.bias.numpy() != before).any()
 

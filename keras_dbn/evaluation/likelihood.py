@@ -40,9 +40,9 @@ def log_partition(
 ) -> Estimate:
     """Returns log Z of an RBM or an `RBMModel`.
 
-    It is exact if either side has at most `max_states` states, and otherwise comes from annealed
-    importance sampling. `reverse` anneals back from where those chains ended, so unlike
-    `log_likelihood`'s it cannot reveal a mode that they all missed.
+    It is exact if a side of Bernoulli or categorical units has at most `max_states` states, and
+    otherwise comes from annealed importance sampling. `reverse` anneals back from where those
+    chains ended, so unlike `log_likelihood`'s it cannot reveal a mode that they all missed.
 
     Args:
         rbm: The model.
@@ -114,12 +114,9 @@ def why_no_likelihood(rbms: list[RBMLayer]) -> str | None:
     return None
 
 
-def _states_of(side: UnitType) -> tuple:
+def _states_of(side: UnitType) -> list[tuple]:
     parts = getattr(side, "parts", [side])
-    return tuple(
-        (type(part), part.variable_numbers(part.width).tolist(), part.choices(part.width))
-        for part in parts
-    )
+    return [(type(part), part.variable_numbers(part.width).tolist()) for part in parts]
 
 
 def _stack(model: Any) -> list[RBMLayer]:

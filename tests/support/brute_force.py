@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from keras_dbn.unit_types import Categorical, Gaussian, Mixed
+from keras_dbn.unit_types import Categorical, Gaussian, Mixed, Ordinal
 
 # A sum over this grid integrates a Gaussian of scale 0.5 or more to rounding error.
 _STEP = 0.4
@@ -26,6 +26,9 @@ class Side:
             scale = np.ones(part.width)
             if isinstance(part, Categorical):
                 self.variables += [np.eye(size) for size in part.sizes]
+            elif isinstance(part, Ordinal):
+                offsets = np.split(part.offsets, np.cumsum(part.sizes - 1)[:-1])
+                self.variables += [np.tri(len(own) + 1, len(own), -1) - own for own in offsets]
             elif isinstance(part, Gaussian):
                 self.variables += [_GRID] * part.width
                 if part.learn_scale:

@@ -3,7 +3,7 @@
 import numpy as np
 
 import keras_dbn as kd
-from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed, NoisyReLU
+from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed, NoisyReLU, Ordinal
 
 SIDES = {
     "bernoulli": lambda: (Bernoulli(), 4),
@@ -11,6 +11,8 @@ SIDES = {
     "scaled": lambda: (Gaussian(learn_scale=True), 2),
     "even": lambda: (Categorical([3, 3]), 6),
     "uneven": lambda: (Categorical([2, 3]), 5),
+    "ordinal": lambda: (Ordinal([4, 2, 3], offsets=[0.8, 0.5, 0.1, 0.3, 0.6, 0.0]), 6),
+    "graded": lambda: (Mixed([(Gaussian(learn_scale=True), 1), (Ordinal([3, 3]), 4)]), 5),
     "relu": lambda: (NoisyReLU(), 3),
     "mixed": lambda: (
         Mixed([(Bernoulli(), 1), (Gaussian(learn_scale=True), 1), (Categorical([2, 3]), 5)]),
@@ -21,8 +23,9 @@ SIDES = {
 EXACT = [
     *("bernoulli-bernoulli", "gaussian-bernoulli", "scaled-even", "uneven-bernoulli"),
     *("mixed-bernoulli", "bernoulli-scaled", "even-uneven", "bernoulli-mixed"),
+    *("ordinal-bernoulli", "bernoulli-ordinal"),
 ]
-EVERY = [*EXACT, "scaled-relu"]
+EVERY = [*EXACT, "scaled-relu", "graded-ordinal"]
 
 
 def small_rbm(name, spread=0.7, seed=0, **options):

@@ -8,7 +8,7 @@ from small_rbms import SIDES, randomised, small_rbm
 
 import keras_dbn as kd
 from keras_dbn import noise
-from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed
+from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed, Ordinal
 
 NAN = np.nan
 
@@ -69,6 +69,15 @@ def test_a_gap_takes_its_whole_group_and_nothing_else():
     np.testing.assert_array_equal(side.missing(rows), expected)
 
 
+def test_units_are_numbered_by_their_variable_and_go_missing_with_it(side):
+    truth = Side(side)
+    numbers = np.concatenate([[n] * values.shape[1] for n, values in enumerate(truth.variables)])
+    np.testing.assert_array_equal(side.variable_numbers(side.width), numbers)
+    rows = np.where(np.eye(side.width), NAN, truth.rows(side.width))
+    np.testing.assert_array_equal(side.missing(tf.constant(rows)), numbers[:, None] == numbers)
+    assert side.complaint(rows, as_states=True) is None
+
+
 def test_a_mixture_of_one_part_is_that_part():
     alone = randomised(kd.RBMLayer(3), 4)
     mixed = randomised(kd.RBMLayer(3, visible=Mixed([(Bernoulli(), 4)])), 4)
@@ -84,6 +93,10 @@ def test_a_mixture_of_one_part_is_that_part():
         ("uneven", [1, 1, 0, 0, 1], "one-hot groups"),
         ("uneven", [0, 0, 0, 0, 1], "NaN for a gap"),
         ("uneven", [2, -1, 0, 0, 1], "from -1 to 2"),
+        ("graded", [9, 0, 1, 0, 0], "columns 1 to 4 needs a thermometer code"),
+        ("graded", [9, 1, 1, 2, NAN], "thermometer code"),
+        ("graded", [9, 1, -1, 0, 0], "thermometer code"),
+        ("ordinal", [1, 1, 0, 1, 0, 0], "thermometer code"),
         ("mixed", [1, -50, 1, 0, 0, 0, 0], "columns 2 to 6 needs one-hot"),
     ],
 )
@@ -98,6 +111,10 @@ def test_values_outside_the_domain_are_refused(name, row, message):
         (lambda: Gaussian(min_scale=0), "min_scale"),
         (lambda: Categorical(3), "sizes"),
         (lambda: Categorical([3, 0]), "sizes"),
+        (lambda: Ordinal([3, 1]), "sizes"),
+        (lambda: Ordinal([3, 2], offsets=[0.5, 0.5]), "`offsets` must be 3 numbers"),
+        (lambda: Ordinal([2], offsets=[NAN]), "`offsets`"),
+        (lambda: kd.RBMLayer(2, visible=Ordinal([3, 2])).build((None, 5)), "need 3 units"),
         (lambda: Mixed([]), "pairs"),
         (lambda: Mixed([Gaussian()]), "pairs"),
         (lambda: Mixed([(Gaussian, 2)]), "pairs"),
