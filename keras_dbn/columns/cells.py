@@ -32,6 +32,20 @@ class Uncomputed(str):
     """A workbook's formula that has no stored result."""
 
 
+class Stray(InputError):
+    """A cell that is not of its column's kind. `finding` says which, and leaves out the remedy."""
+
+    def __init__(self, finding: str) -> None:
+        super().__init__(finding)
+        self.finding = finding
+
+    def __str__(self) -> str:
+        return (
+            f"{self.finding}, as the column's other values are. Correct or empty the cell, delete "
+            "the line if it is a second header, or train with the column in `categorical_columns`."
+        )
+
+
 def as_written(cell: Any) -> str:
     """Returns a cell as it would stand in a text file."""
     if isinstance(cell, datetime.datetime):
@@ -93,16 +107,18 @@ class Cells:
         """Returns the number of rows that hold one of the chosen distinct values."""
         return int(chosen[self.codes].sum())
 
-    def refuse(self, chosen: np.ndarray, problem: str) -> None:
+    def refuse(self, chosen: np.ndarray, problem: str, error: type = InputError) -> None:
         """Raises on the first row that holds one of the chosen distinct values, if any is."""
         if chosen.any():
-            raise refusal(self.series, chosen[self.codes], problem)
+            raise refusal(self.series, chosen[self.codes], problem, error)
 
 
-def refusal(series: pd.Series, is_wrong: np.ndarray, problem: str) -> InputError:
+def refusal(
+    series: pd.Series, is_wrong: np.ndarray, problem: str, error: type = InputError
+) -> InputError:
     """Returns an error on the first wrong row. A file's index is named "PATH, line"."""
     row = int(np.argmax(is_wrong))
-    return InputError(
+    return error(
         f"{series.index.name or 'Row'} {series.index[row]}, column {series.name!r}: "
         f"{as_written(series.iloc[row])[:60]!r} {problem}"
     )

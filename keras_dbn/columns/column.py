@@ -15,6 +15,7 @@ class Column:
         largest: The largest magnitude, which tells fractions from percentages.
         full_percent: The value of a workbook's cell that shows 100%.
         day_first: Whether 01/02/2024 is in February.
+        year_first: Whether 24-01-15 is in 2024.
         first_year: The earliest of the hundred years that two digits stand for.
         zone: Whether a time with a zone means its "local" clock or "utc".
         gap_words: Text that stands for a gap, besides a blank.
@@ -31,6 +32,7 @@ class Column:
     zone: str = "local"
     gap_words: list[str] = dataclasses.field(default_factory=list)
     nan_word: str | None = None
+    year_first: bool = False
 
 
 class Hints(NamedTuple):

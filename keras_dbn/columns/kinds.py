@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from keras_dbn.columns.cells import Cells, matches, normalised, refusal, typed
+from keras_dbn.columns.cells import Cells, Stray, matches, normalised, refusal, typed
 from keras_dbn.columns.column import Column, Hints
 from keras_dbn.columns.labels import NAN_WORDS, gap_words_among
 from keras_dbn.columns.names import find_columns, listed, refuse_repeats, words_of
 from keras_dbn.columns.numerals import EXACT_BELOW, Numerals, narrowed, plain_decimals
-from keras_dbn.columns.times import DATE, read_dates, read_durations
+from keras_dbn.columns.times import DATE, order_of, read_dates, read_durations
 from keras_dbn.errors import InputError
 
 # With no more numbers than this, a repeated word among them is one more level, as in 1, 2, 3+.
@@ -120,11 +120,7 @@ def _look_at(
     kind = kind or _kind(numerals, notes)
     if kind != "text":
         fits = numerals.numeric if kind == "number" else matches(numerals.values, DATE)
-        numerals.cells.refuse(
-            ~(fits | numerals.gaps),
-            f"is not a {kind}, as the column's other values are. Correct or empty the cell, delete "
-            "the line if it is a second header, or train with the column in `categorical_columns`.",
-        )
+        numerals.cells.refuse(~(fits | numerals.gaps), f"is not a {kind}", Stray)
     return kind, numerals
 
 
@@ -215,8 +211,7 @@ def _dates(
             times = times.tz_convert("UTC")
         return times.tz_localize(None).as_unit("us").to_numpy(), column
     values, decided = read_dates(found.cells, column, hints.day_first)
-    if hints.day_first is None and decided.day_first != column.day_first:
-        order = "day first" if decided.day_first else "month first"
+    if hints.day_first is None and (order := order_of(decided)) != order_of(column):
         notes.append(f"Read the dates in {series.name!r} {order}; `day_first` overrides this.")
     return values, decided
 

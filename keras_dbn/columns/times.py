@@ -1,6 +1,7 @@
 """Dates and durations as people write them. An order of day and month is never guessed."""
 
 import dataclasses
+import itertools
 import re
 
 import numpy as np
@@ -34,6 +35,8 @@ _CLOCK = (
     r"(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d*))?"
 )
 _DURATION = r"(?:-?\d+ days?,? \+?)?\d+:[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
+_DASHED = re.compile(r"\d\d-\d\d-\d\d")
+_ORDER_REMEDY = "Give `day_first=True` or `day_first=False`, or write it as 2024-01-31."
 # Two-digit years are put so that their middle is in the hundred years from here.
 _EARLIEST_MIDDLE = 1945
 
@@ -44,7 +47,12 @@ def read_dates(cells: Cells, column: Column, day_first: bool | None) -> tuple[np
     present = np.asarray(parts.is_valid())
     days, clocks = (part.fill_null("").dictionary_encode() for part in parts.flatten())
     day_of = days.indices.to_numpy()
-    fields = np.array([_fields(text) for text in days.dictionary.to_pylist()], int).reshape(-1, 6)
+    texts = days.dictionary.to_pylist()
+    if _is_year_first(cells, texts, day_of, column, day_first):
+        column = dataclasses.replace(column, year_first=True)
+    fields = np.array(
+        [_fields(text, column.year_first and not day_first) for text in texts], int
+    ).reshape(-1, 6)
     year, month, day, is_short, is_open, is_dotted = fields.T
     is_short, is_open = is_short > 0, is_open > 0
 
@@ -54,9 +62,8 @@ def read_dates(cells: Cells, column: Column, day_first: bool | None) -> tuple[np
         if day_first is None:
             day_first = bool(for_day >= for_month) if for_day or for_month else column.day_first
         if day_first is None:  # No country writes the month first with dots.
-            remedy = "Give `day_first=True` or `day_first=False`, or write it as 2024-01-31."
             unclear = is_open & (month != day) & (is_dotted == 0)
-            cells.refuse(unclear[day_of], f"may have the day or the month first. {remedy}")
+            cells.refuse(unclear[day_of], f"may have the day or the month first. {_ORDER_REMEDY}")
             day_first = True if is_dotted.any() else None
         month, day = np.where(is_open & bool(day_first), [day, month], [month, day])
         column = dataclasses.replace(column, day_first=day_first)
@@ -82,11 +89,38 @@ def read_dates(cells: Cells, column: Column, day_first: bool | None) -> tuple[np
     return np.where(present, times, np.datetime64("NaT"))[cells.codes], column
 
 
-def _fields(text: str) -> tuple[int, int, int, bool, bool, bool]:
+def order_of(column: Column) -> str | None:
+    """Names the order that had to be chosen for a column's dates, if any."""
+    if column.year_first:
+        return "year first"
+    return {True: "day first", False: "month first", None: None}[column.day_first]
+
+
+def _is_year_first(
+    cells: Cells, texts: list[str], day_of: np.ndarray, column: Column, day_first: bool | None
+) -> bool:
+    """Decides for dates such as 24-01-15, which cannot have the month first."""
+    is_dashed = np.array([bool(_DASHED.fullmatch(text)) for text in texts], bool)
+    dates = [tuple(map(int, text.split("-"))) for text in itertools.compress(texts, is_dashed)]
+    if not dates or day_first or column.day_first or column.year_first:
+        return False
+    firsts, months, lasts = map(set, zip(*dates, strict=True))
+    if max(firsts) <= 12 or max(months) > 12 or not lasts <= set(range(1, 32)):
+        return False
+    if day_first is False or max(firsts) > 31:
+        return True
+    # Days vary more than years do, and rows are often in order.
+    is_sorted = dates == sorted(dates) != sorted(dates, key=lambda date: date[::-1])
+    if len(firsts) <= len(lasts) or is_sorted:
+        cells.refuse(is_dashed[day_of], f"may have the day or the year first. {_ORDER_REMEDY}")
+    return False
+
+
+def _fields(text: str, year_first: bool) -> tuple[int, int, int, bool, bool, bool]:
     """Returns year, month and day, and whether the year is short, the order open, and dotted."""
     numbers = re.findall(r"\d{1,4}", text) or ["1970", "1"]
     name = re.search("|".join(MONTHS), text.lower())
-    is_open = not name and len(numbers[0]) < 4
+    is_open = not name and len(numbers[0]) < 4 and not (year_first and _DASHED.fullmatch(text))
     if name:
         year, month, day = numbers[-1], str(MONTHS.index(name[0]) + 1), [*numbers[:-1], "1"][0]
     elif is_open:

@@ -8,6 +8,7 @@ import pandas as pd
 import tensorflow as tf
 
 from keras_dbn.columns import Column, read_columns
+from keras_dbn.columns.cells import Stray
 from keras_dbn.columns.labels import as_targets, labelled_targets
 from keras_dbn.encoding.numbers import mean_and_spread
 from keras_dbn.errors import InputError
@@ -60,6 +61,6 @@ def as_quantities(targets: np.ndarray) -> np.ndarray:
     cells = pd.DataFrame(targets).infer_objects().add_prefix("target ")
     try:
         return read_columns(cells, dict.fromkeys(cells, Column("number"))).values.to_numpy(float)
-    except InputError as error:
-        cause = str(error).partition(", as the")[0].removesuffix(".")
-        raise InputError(f"{cause}. For one column of classes, use `task='classify'`.") from error
+    except Stray as error:
+        remedy = "For one column of classes, use `task='classify'`."
+        raise InputError(f"{error.finding}. {remedy}") from None

@@ -7,7 +7,7 @@ import pytest
 import xlwt
 from numpy.testing import assert_allclose
 
-from keras_dbn.columns import read_columns
+from keras_dbn.columns import Hints, read_columns
 from keras_dbn.data import ReadOptions, load
 from keras_dbn.errors import InputError
 
@@ -81,6 +81,21 @@ def test_a_column_of_dates_stays_in_one_part(cells, years):
 def test_training_decides_the_century_and_the_order_of_later_dates():
     assert later(["25/3/31", "14/7/62"], ["1/2/35"])[0] == pd.Timestamp("1935-02-01")
     assert later(["3/25/2020", "12/31/9999"], ["3/25/24"])[0].year == 2024
+
+
+def test_two_digits_before_a_dash_are_a_year_only_if_the_data_or_the_user_says_so():
+    for doubtful in (["24-01-15"], ["24-02-03", "24-01-15"], ["23-11-01", "24-01-01"]):
+        with pytest.raises(InputError, match="the day or the year first"):
+            first(doubtful)
+    cells = pd.DataFrame({"value": ["24-01-15 10:30", "24-01-16", ""]})
+    for day_first, expected in ((True, "2015-01-24 10:30"), (False, "2024-01-15 10:30")):
+        table = read_columns(cells, {}, Hints(day_first=day_first))
+        assert table.values["value"][0] == pd.Timestamp(expected)
+        assert read_columns(cells, table.columns).values.equals(table.values)
+    assert first(["15-01-24", "16-01-24"]).values["value"][0] == pd.Timestamp("2024-01-15")
+    assert first(["01-15-24", "01-16-24"]).values["value"][0] == pd.Timestamp("2024-01-15")
+    assert "year first" in first(["99-12-31", "00-01-02"]).notes[0]
+    assert later(["99-12-31", "00-01-02"], ["03-04-05"])[0] == pd.Timestamp("2003-04-05")
 
 
 def test_a_time_means_its_local_clock_across_a_change_of_the_clocks():
