@@ -28,7 +28,7 @@ class Progress(PretrainCallback):
         self._title = stage_title(stage)
 
     def on_layer_begin(self, index: int, rbm: RBMLayer) -> None:
-        self._title = f"Layer {index + 1} ({rbm.visible.width}-{rbm.units})"
+        self._title = f"Layer {index + 1} ({rbm.visible.width}-{rbm.hidden.width})"
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._started, self._epoch, self._logs = time.perf_counter(), -1, dict[str, float]()

@@ -96,6 +96,13 @@ class EnergyLayer(keras.layers.Layer):
         """Whether the fields are plain products with `kernel`."""
         return type(self.coupling) is Dense and not self.overrides("hidden_field", "visible_field")
 
+    @property
+    def hidden_width(self) -> int | None:
+        """The number of hidden units; None if that waits for the shape of the rows."""
+        if self.built:
+            return self.hidden.width
+        return self.units if type(self.coupling).hidden_width is Coupling.hidden_width else None
+
     def _send(self, direction: Callable, values: tf.Tensor) -> tf.Tensor:
         """Runs the coupling in the policy's compute dtype."""
         narrow = (tf.cast(tensor, self.compute_dtype) for tensor in (values, self.kernel))

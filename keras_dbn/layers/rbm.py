@@ -144,6 +144,8 @@ class RBMLayer(EnergyLayer):
             )
         self.row_shape = tf.TensorShape(input_shape[1:])
         row_shape, seed = tuple(self.row_shape), noise.resolve_seed(self.seed)
+        if type(self.coupling) is not Dense:
+            self._check_coupling(row_shape)
         self.kernel = self.add_weight(
             name="kernel",
             shape=self.coupling.kernel_shape(row_shape, self.units),
@@ -174,6 +176,19 @@ class RBMLayer(EnergyLayer):
         )
         shape = self.sampler.state_shape(self.hidden.width)
         self.chains = self.add_weight(shape, "zeros", name="chains", **state) if shape else None
+
+    def _check_coupling(self, row_shape: tuple) -> None:
+        """Tries both directions, since a field of width 1 would be broadcast with no error."""
+        coupling = self.coupling
+        visible, hidden = math.prod(row_shape), coupling.hidden_width(row_shape, self.units)
+        kernel = tf.zeros(coupling.kernel_shape(row_shape, self.units))
+        for name, source, target in ("up", visible, hidden), ("down", hidden, visible):
+            shape = getattr(coupling, name)(tf.zeros((2, source)), kernel, row_shape).shape
+            if not shape.is_compatible_with((2, target)):
+                raise InputError(
+                    f"{type(coupling).__name__}.{name} must turn the shape {(2, source)} into "
+                    f"{(2, target)}, but gives {shape}. Mend it, or its `hidden_width`."
+                )
 
     def impute(self, inputs: Any, *, steps: int = 20) -> tf.Tensor:
         """Fills each gap with its mean-field estimate, and keeps the observed values."""

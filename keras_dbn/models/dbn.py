@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.formats import with_format, without_format
@@ -40,6 +41,13 @@ class DBN(Stack):
         for below, above in itertools.pairwise(rbms):
             _check_joint(below, above)
         super().__init__(list(rbms), **kwargs)
+
+    def build(self, input_shape: tuple) -> None:
+        unchecked = [pair for pair in itertools.pairwise(self.rbms) if not pair[0].hidden_width]
+        super().build(input_shape)
+        with tf.init_scope():
+            for below, above in unchecked:
+                _check_joint(below, above)
 
     def fit(self, *args: Any, **kwargs: Any) -> None:
         raise InputError(
@@ -151,8 +159,9 @@ class DBN(Stack):
 
 
 def _check_joint(below: RBMLayer, above: RBMLayer) -> None:
-    """Tries the upper RBM's domain on what the lower one can pass up."""
-    width = below.hidden.width if below.built else below.units
+    """Tries the upper RBM's domain on what the lower one can pass up, once its width is known."""
+    if (width := below.hidden_width) is None:
+        return
     if above.built and above.visible.width != width:
         raise InputError(
             f"'{above.name}' was built for {above.visible.width} inputs, but '{below.name}' has "

@@ -23,10 +23,11 @@ from keras_dbn.training.steps import InspectingModel
 def default_learning_rate(rbm: RBMLayer) -> float:
     """Returns a rate for SGD with momentum 0.9 that suits the RBM's units."""
     rate = min(rbm.visible.learning_rate, rbm.hidden.learning_rate)
-    if rbm.sampler.state_shape(rbm.units) is not None:
+    width = rbm.hidden_width or rbm.units
+    if rbm.sampler.state_shape(width) is not None:
         rate = min(rate, 0.005)  # Persistent chains must keep up with the weights.
     # Nothing saturates an unbounded visible mean, and its curvature grows with the hidden width.
-    return rate * min(1, 400 / rbm.units) if rbm.visible.unbounded else rate
+    return rate * min(1, 400 / width) if rbm.visible.unbounded else rate
 
 
 def default_optimizer(rbm: RBMLayer, learning_rate: Any = None, momentum: float = 0.9) -> Any:
@@ -61,6 +62,9 @@ class RBMModel(Stack, InspectingModel):
             raise InputError(f"RBMModel takes an RBM layer, not {rbm!r}.")
         super().__init__([rbm], **kwargs)
 
+    def _add_state(self) -> None:
+        self._monitor = Monitor(self.rbm)
+
     @property
     def rbm(self) -> RBMLayer:
         return self.rbms[0]
@@ -78,8 +82,6 @@ class RBMModel(Stack, InspectingModel):
             super().compile(
                 default_optimizer(self.rbm) if optimizer is None else optimizer, **kwargs
             )
-            # Past Keras's tracking, which refuses new state once a model is built.
-            self.__dict__["_monitor"] = Monitor(self.rbm)
         self.allows_xla = bool(kwargs.get("jit_compile", "auto"))
 
     def get_compile_config(self) -> dict[str, Any]:

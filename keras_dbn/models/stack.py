@@ -18,8 +18,12 @@ class Stack(keras.Model):
     def __init__(self, rbms: list[RBMLayer], **kwargs: Any) -> None:
         super().__init__(**{**kwargs, "autocast": False})
         self.rbms = rbms
+        self._add_state()
         if all(rbm.built for rbm in rbms):
             self.build((None, *rbms[0].row_shape))
+
+    def _add_state(self) -> None:
+        """Makes a subclass's own variables, which Keras refuses once the model is built."""
 
     def build(self, input_shape: tuple) -> None:
         for rbm in self.rbms:

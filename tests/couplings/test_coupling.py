@@ -5,6 +5,7 @@ from own_pieces import Shared
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import keras_dbn as kd
+from keras_dbn.models.rbm_model import default_learning_rate
 
 X = np.float32(np.random.default_rng(0).random((4, 8, 8)) < 0.5)[np.arange(64) % 4]
 
@@ -46,3 +47,29 @@ def test_units_that_repeat_across_positions_get_no_picture_of_filters(dbn, logs)
 def test_a_class_in_place_of_an_instance_is_refused():
     with pytest.raises(kd.InputError, match="`coupling` must be an instance of Coupling"):
         kd.RBMLayer(3, coupling=kd.couplings.Dense)
+
+
+@pytest.mark.parametrize("direction", ["up", "down"])
+def test_a_field_of_the_wrong_width_is_refused_when_the_rbm_is_built(direction):
+    narrow = type("Narrow", (Shared,), {direction: lambda self, values, *_: values[:, :1]})
+    with pytest.raises(kd.InputError, match=rf"Narrow.{direction} must .* gives \(2, 1\)"):
+        kd.RBMLayer(3, coupling=narrow()).build((None, 4))
+
+
+def test_a_joint_is_checked_at_the_width_that_the_coupling_gives():
+    def under(above, **options):
+        return kd.DBN([kd.RBMLayer(3, coupling=Shared(), **options), above])
+
+    above = kd.RBMLayer(2)
+    above.build((None, 6))
+    assert under(above)(np.eye(4)).shape == (4, 2)
+    with pytest.raises(kd.InputError, match=r"built for 6 inputs, but .* has 9 units"):
+        under(above).build((None, 6))
+    with pytest.raises(kd.InputError, match="cannot take"):
+        under(kd.RBMLayer(2), hidden=kd.unit_types.Gaussian()).build((None, 4))
+
+
+def test_the_default_rate_follows_the_width_that_the_coupling_gives():
+    shared, dense = kd.GaussianRBM(200, coupling=Shared()), kd.GaussianRBM(800)
+    shared.build((None, 8))
+    assert default_learning_rate(shared) == default_learning_rate(dense) == 0.0025
