@@ -1,5 +1,7 @@
 """The number that every stored file carries, so that a release knows which it can open."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from keras_dbn.errors import InputError
@@ -17,6 +19,16 @@ def require_format(found: object, what: object) -> int:
             f"{FORMAT}, so upgrade it."
         )
     return found
+
+
+@contextlib.contextmanager
+def reporting_damage(what: object, remedy: str) -> Iterator[None]:
+    """Blames any error in the block on the stored file that it reads."""
+    try:
+        yield
+    except Exception as error:  # Readers raise many kinds, by where the damage lies.
+        reason = str(error).strip().partition("\n")[0][:200]
+        raise InputError(f"{what} is damaged ({reason}). {remedy}") from error
 
 
 def with_format(config: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from keras_dbn_cli import flags
 from keras_dbn_settings import Rule, Settings
 
 # A flagfile's lines lose the blanks at their ends, so these delimiters are written as words.
-_BLANKS = {"space": " ", "tab": "\t"}
+_BLANKS = {" ": "space", "\t": "tab"}
 
 
 def as_given(values: FlagValues) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def as_given(values: FlagValues) -> dict[str, Any]:
 
 def for_predicting(values: FlagValues) -> dict[str, Any]:
     paths = {"model": values.model, "source": values.input, "output": Path(values.output)}
-    return paths | {"reading": _reading(values, flags.READING)}
+    return paths | {"reading": _checked(values, flags.READING)}
 
 
 def for_training(values: FlagValues) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def for_training(values: FlagValues) -> dict[str, Any]:
                 f"--{name} holds a line break, which a run's flags.txt cannot. In a column's name, "
                 "type a space in its place."
             )
-    reading = _reading(values, flags.READING | flags.IMAGES)
+    reading = _checked(values, flags.READING | flags.IMAGES)
     if size := reading.get("image_size"):
         if len(size) > 2:
             raise ValueError("--image_size must be a height and a width, such as 32,32.")
@@ -62,20 +62,12 @@ def _typed(flag: Any) -> str:
     if flag.boolean:
         return str(flag.value).lower()
     if flag.name == "delimiter":
-        return {blank: word for word, blank in _BLANKS.items()}.get(flag.value, flag.value)
+        return _BLANKS.get(flag.value, flag.value)
     if isinstance(flag.parser, flags.PathParser):
         is_name = flag.value == "digits" or not os.path.exists(flag.value)
         if not (is_name and flag.name.endswith("dataset")):
             return os.path.abspath(flag.value)
     return flag.serialize().partition("=")[2]
-
-
-def _reading(values: FlagValues, rules: dict[str, Rule]) -> dict[str, Any]:
-    """Returns the arguments of `ReadOptions` that were given."""
-    given = _checked(values, rules)
-    if given.get("delimiter") in _BLANKS:
-        given["delimiter"] = _BLANKS[given["delimiter"]]
-    return given
 
 
 def _checked(values: FlagValues, rules: dict[str, Rule]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 from keras_dbn.layers import RBMLayer
-from keras_dbn.training.workers import writes_files
+from keras_dbn.training.workers import WRITERS
 
 
 class PretrainCallback(keras.callbacks.Callback):
@@ -25,7 +25,7 @@ class PretrainCallback(keras.callbacks.Callback):
 
 def for_stage(callback: Any, stage: str, resumed: bool) -> keras.callbacks.Callback:
     """Returns the callback to use for one stage: itself, or a copy that writes files apart."""
-    if not writes_files(callback):
+    if not isinstance(callback, WRITERS):
         return callback
     own = copy.copy(callback)
     if isinstance(own, keras.callbacks.TensorBoard):

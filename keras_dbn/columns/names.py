@@ -23,10 +23,14 @@ def words_of(name: object) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])", str(name))]
 
 
+def is_position(key: object) -> bool:
+    return bool(re.fullmatch(r"-?\d+", str(key)))
+
+
 def find_column(names: Sequence[str], wanted: object, argument: str) -> str:
     """Returns the column with this name; else at this position; else with a name that close."""
     key = str(wanted)
-    if key not in names and re.fullmatch(r"-?\d+", key) and -len(names) <= int(key) < len(names):
+    if key not in names and is_position(key) and -len(names) <= int(key) < len(names):
         return names[int(key)]
     if key in (matched := names_like(names, [key])):
         return names[matched.index(key)]

@@ -48,9 +48,8 @@ class Numerals:
         self.gaps = matches(values, GAP)
         self.unit = self._unit(values, known.unit if known else None)
         if unit := re.escape(self.unit):
-            values = pc.replace_substring_regex(
-                values, rf"^{unit} *-$", "0"
-            )  # An accountant's nil.
+            # An accountant writes nil as "$ -".
+            values = pc.replace_substring_regex(values, rf"^{unit} *-$", "0")
             around = rf"^([-+(]?){unit} *|(\d) ?{unit}(\)?)$"
             values = pc.replace_substring_regex(values, around, r"\1\2\3")
         if known:  # Spreadsheets and data frames write a column of 0 and 1 either way.

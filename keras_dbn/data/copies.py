@@ -18,10 +18,8 @@ def row_hashes(x: Any) -> np.ndarray:
     """Returns a uint64 for each row of a table, an array or a sparse matrix."""
     if isinstance(x, pd.DataFrame):
         return pd.util.hash_pandas_object(x, index=False).to_numpy()
-    rows, hashes = Rows(x), []
-    size = max(1, _CHUNK_VALUES // math.prod(x.shape[1:]))
-    for start in range(0, x.shape[0], size):
-        chunk = np.ascontiguousarray(rows.read(slice(start, start + size)))
+    hashes = []
+    for chunk in map(np.ascontiguousarray, Rows(x).raw_chunks()):
         raw = chunk.reshape(len(chunk), -1).view(np.uint8)
         words = np.pad(raw, [(0, 0), (0, -raw.shape[1] % 8)]).view(np.uint64)
         weights = pd.util.hash_array(np.arange(words.shape[1])) | 1

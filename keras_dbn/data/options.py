@@ -8,6 +8,7 @@ from keras_dbn.errors import InputError
 
 CHANNELS = {"grayscale": 1, "rgb": 3, "rgba": 4}
 MOST_PIXELS = 2048 * 2048
+_BLANKS = {"space": " ", "tab": "\t", r"\t": "\t"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,7 +16,7 @@ class ReadOptions:
     """Each field is also a flag of the same name. None means "find it from the data".
 
     Attributes:
-        delimiter: One character, or `tab`.
+        delimiter: One character, `tab` or `space`.
         decimal: `.` or `,`; the other then separates thousands.
         header: Whether the table's first row holds the column names.
         skip_rows: The number of lines above the table.
@@ -45,10 +46,10 @@ class ReadOptions:
     keep_empty_rows: bool = False
 
     def __post_init__(self) -> None:
-        if self.delimiter in ("tab", r"\t"):
-            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter in _BLANKS:
+            object.__setattr__(self, "delimiter", _BLANKS[self.delimiter])
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
-            raise self._refusal("delimiter", "one character, or tab")
+            raise self._refusal("delimiter", "one character, tab or space")
         if self.decimal not in (None, ".", ","):
             raise self._refusal("decimal", "a point or a comma")
         if self.skip_rows is not None and self.skip_rows < 0:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from keras_dbn.columns import Column, Hints, read_columns
 from keras_dbn.columns.cells import WHOLE_NUMBER, Cells, matches
-from keras_dbn.columns.names import find_column, loose_name
+from keras_dbn.columns.names import find_column, is_position, loose_name
 from keras_dbn.data.damage import existing, reading
 from keras_dbn.data.options import ReadOptions
 from keras_dbn.data.tables.grid import Grid, read_grid
@@ -111,11 +111,9 @@ def _read(
     path: Path, asked: dict[str, str | int], options: ReadOptions
 ) -> tuple[pd.DataFrame, list[str]]:
     """Returns the rows, oldest first, and notes."""
-    grid = _grid(path, options, [str(key) for key in asked.values() if not str(key).isdigit()])
-    roles, hints = (
-        _roles(grid, asked, path),
-        Hints(options.decimal, options.day_first, grid.delimiter),
-    )
+    grid = _grid(path, options, [str(key) for key in asked.values() if not is_position(key)])
+    roles = _roles(grid, asked, path)
+    hints = Hints(options.decimal, options.day_first, grid.delimiter)
     note = f"Users are in {roles['user']!r} and items in {roles['item']!r}"
     frame = pd.DataFrame()
     for role in ("user", "item"):

@@ -12,6 +12,7 @@ from keras_dbn.errors import InputError
 from keras_dbn.export.outputs import model_outputs
 from keras_dbn.serving import DEFAULT_SIGNATURE, Serving, Tensors
 from keras_dbn.text import plain
+from keras_dbn.training.patches import layers_of
 
 
 def keras_serving(model: keras.Model, preprocessing: Any, labels: Any) -> Serving:
@@ -42,7 +43,9 @@ def keras_serving(model: keras.Model, preprocessing: Any, labels: Any) -> Servin
             visible = inputs[KEY] if preprocessing is None else preprocessing(inputs[KEY])
             return model_outputs(model, visible, labels)
 
-    tables = _lookup_tables(model) + _lookup_tables(preprocessing)
+    # The tables of vocabulary layers must be saved like variables.
+    layers = layers_of(model) + layers_of(preprocessing)
+    tables = [layer.lookup_table for layer in layers if hasattr(layer, "lookup_table")]
     return Serving({DEFAULT_SIGNATURE: (serve, specs)}, tables, schema)
 
 
@@ -69,10 +72,3 @@ def _shapes_in(nest: Any) -> list[Any]:
     if any(isinstance(part, int) for part in parts):
         return [nest]
     return [shape for part in parts for shape in _shapes_in(part)]
-
-
-def _lookup_tables(step: Any) -> list[Any]:
-    """Returns the tables of any vocabulary layers, which must be saved like variables."""
-    if hasattr(step, "lookup_table"):
-        return [step.lookup_table]
-    return [table for layer in getattr(step, "layers", []) for table in _lookup_tables(layer)]

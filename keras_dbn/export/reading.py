@@ -1,9 +1,8 @@
 """Opening an export and running it as a server would."""
 
-import contextlib
 import dataclasses
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +11,7 @@ import tensorflow as tf
 
 from keras_dbn.errors import InputError
 from keras_dbn.export.versions import newest_version
-from keras_dbn.formats import require_format
+from keras_dbn.formats import reporting_damage, require_format
 from keras_dbn.serving import SCHEMA_FILE
 
 GRAPH_FILE = "saved_model.pb"
@@ -45,12 +44,13 @@ class Export:
                     f"{path} is not an export of keras-dbn: it has no {needed.relative_to(path)}. "
                     "Give `model` a folder such as saved_models/NAME."
                 )
-        with _reporting_damage(path):
+        what, remedy = f"The export in {path}", "Copy or export it again."
+        with reporting_damage(what, remedy):
             schema = json.loads(schema_path.read_bytes())
             number = schema.get("format", 1)
         # Before the graph, which would seem damaged if it had ops from a newer TensorFlow.
-        require_format(number, f"The export in {path}")
-        with _reporting_damage(path):
+        require_format(number, what)
+        with reporting_damage(what, remedy):
             return cls(path, schema, tf.saved_model.load(str(path)))
 
     @property
@@ -78,17 +78,6 @@ class Export:
             raise InputError(f"{signature!r} takes {sorted(specs)}, but got {sorted(inputs)}.")
         outputs = function(**{key: _tensor(key, inputs[key], specs[key]) for key in specs})
         return {name: _array(tensor) for name, tensor in outputs.items()}
-
-
-@contextlib.contextmanager
-def _reporting_damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # TensorFlow raises many kinds, by where the damage lies.
-        reason = str(error).strip().partition("\n")[0][:200]
-        raise InputError(
-            f"The export in {path} is damaged ({reason}). Copy or export it again."
-        ) from error
 
 
 def _tensor(key: str, values: Any, spec: tf.TensorSpec) -> tf.Tensor:

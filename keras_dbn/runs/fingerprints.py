@@ -9,8 +9,6 @@ import scipy.sparse
 
 from keras_dbn.training import Rows
 
-_CHUNK_BYTES = 2**24
-
 
 def fingerprint(*parts: Any) -> str:
     """Returns a digest of arrays, memory maps, sparse matrices and tables. None is left out."""
@@ -22,8 +20,6 @@ def fingerprint(*parts: Any) -> str:
         elif isinstance(part, pd.DataFrame) or part.dtype.kind in "OUS":
             digest.update(pd.util.hash_pandas_object(pd.DataFrame(part)).to_numpy().tobytes())
         elif part.size:
-            rows = Rows(np.atleast_1d(part))
-            size = max(1, _CHUNK_BYTES // rows.row_bytes)
-            for start in range(0, len(rows), size):
-                digest.update(np.ascontiguousarray(rows.read(slice(start, start + size))).data)
+            for chunk in Rows(np.atleast_1d(part)).raw_chunks():
+                digest.update(np.ascontiguousarray(chunk).data)
     return digest.hexdigest()

@@ -10,18 +10,17 @@ import pandas as pd
 from keras_dbn import data
 from keras_dbn.data.spooling import gather
 from keras_dbn.encoding import Encoder
-from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
-from keras_dbn.formats import FORMAT, require_format
+from keras_dbn.formats import FORMAT, reporting_damage, require_format
 from keras_dbn.pipeline.splitting import splitter
 from keras_dbn.pipeline.visible import take
 from keras_dbn.runs.fingerprints import fingerprint
 from keras_dbn.tasks import StackTask
+from keras_dbn.training import Rows
 from keras_dbn_settings import Splitting
 
 SPLIT_FILE = "split.json"
 _DEFAULT_FRACTION = 0.2
-_CHUNK_ROWS = 1024
 
 
 def hold_out(
@@ -45,7 +44,7 @@ def subset(examples: data.Examples, rows: np.ndarray) -> data.Examples:
     """Returns some rows, which stay on disk if the data is there."""
     x = examples.x
     if isinstance(x, np.memmap):
-        chunks = (take(x, rows[at : at + _CHUNK_ROWS]) for at in range(0, len(rows), _CHUNK_ROWS))
+        chunks = Rows(x, rows).raw_chunks()
         x = gather(chunks, (len(rows), *x.shape[1:]), x.dtype, data.ReadOptions(stream_above_mb=0))
     else:
         x = x.iloc[rows] if isinstance(x, pd.DataFrame) else x[rows]
@@ -66,11 +65,9 @@ def rows_unseen_by(run_dir: Path, x: Any, encoder: Encoder) -> np.ndarray | None
     path, mark = run_dir / SPLIT_FILE, _mark(x, encoder)
     if not path.exists():
         return None
-    try:
+    with reporting_damage(path, "Copy the run again, or delete this file."):
         stored = json.loads(path.read_bytes())
         rows = np.array(stored["test_rows"], int) if stored["data"] == mark else None
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged. Copy the run again, or delete this file.") from error
     require_format(stored.get("format", 1), path)
     return rows
 

@@ -10,9 +10,8 @@ from keras_dbn.data.copies import row_hashes
 from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.arrays import KEY
 from keras_dbn.encoding.table import TableEncoder
-from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
-from keras_dbn.formats import FORMAT, require_format
+from keras_dbn.formats import FORMAT, reporting_damage, require_format
 from keras_dbn.pipeline import FittedModel
 from keras_dbn.pipeline.scoring import named
 from keras_dbn.pipeline.visible import input_chunks
@@ -39,11 +38,9 @@ def seen_by(run_dir: Path, x: Any, encoder: Encoder, unseen: np.ndarray | None) 
     if not path.exists():  # Format 1 knows them only if it trained on this very data.
         own = np.arange(x.shape[0])
         return hashes_of(x, encoder, np.setdiff1d(own, own if unseen is None else unseen))
-    try:
-        with np.load(path) as stored:
-            number, hashes = int(stored["format"]), stored["hashes"]
-    except Exception as error:  # NumPy and zipfile raise many kinds, by where the damage lies.
-        raise InputError(f"{path} is damaged. Copy the run again, or delete this file.") from error
+    remedy = "Copy the run again, or delete this file."
+    with reporting_damage(path, remedy), np.load(path) as stored:
+        number, hashes = int(stored["format"]), stored["hashes"]
     require_format(number, path)
     return hashes
 
@@ -53,11 +50,11 @@ def figures(
 ) -> tuple[dict[str, float], list[str]]:
     """Counts the test rows `x` that were `seen`, measures the others, and says so."""
     is_shared = np.isin(hashes_of(x, fitted.encoder), seen)
-    counted = {"shared_test_rows": int(is_shared.sum())}
+    counted: dict[str, float] = {"shared_test_rows": int(is_shared.sum())}
     if not is_shared.any():
         return {}, []
     if is_shared.all():
-        return {**counted}, ["Every test row is a training row, so the test figures may flatter."]
+        return counted, ["Every test row is a training row, so the test figures may flatter."]
     others = test.subset(np.flatnonzero(~is_shared))
     found = named("unshared_test", fitted.task.measures(fitted, others))
     scores = (f"{key.removeprefix('unshared_test_')} {value:.4g}" for key, value in found.items())

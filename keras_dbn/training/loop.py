@@ -22,7 +22,7 @@ from keras_dbn.training.steps import (
     is_dense,
     transformed,
 )
-from keras_dbn.training.workers import is_chief, sum_over_replicas, writes_files
+from keras_dbn.training.workers import WRITERS, is_chief, sum_over_replicas
 
 
 def fit(
@@ -79,7 +79,7 @@ def fit(
     # Asked before the writers are dropped, because all workers must make the same calls.
     logs_batches = any(getattr(each, "update_freq", "epoch") != "epoch" for each in callbacks)
     if not is_chief(model.distribute_strategy):
-        callbacks = [callback for callback in callbacks if not writes_files(callback)]
+        callbacks = [callback for callback in callbacks if not isinstance(callback, WRITERS)]
     if isinstance(model, InspectingModel):
         x, jit_compile = arguments.rows_of(x, batch_size), model.allows_xla and jit_compile
     if (dataset := arguments.as_dataset_rows(x, batch_size)) is None:

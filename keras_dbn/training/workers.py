@@ -1,11 +1,10 @@
 """What the processes of one job must settle between them."""
 
-from typing import Any
-
 import keras
 import tensorflow as tf
 
-_WRITERS = (keras.callbacks.TensorBoard, keras.callbacks.CSVLogger, keras.callbacks.ModelCheckpoint)
+# The stock callbacks that write files, which only the chief should run.
+WRITERS = (keras.callbacks.TensorBoard, keras.callbacks.CSVLogger, keras.callbacks.ModelCheckpoint)
 
 
 def is_chief(strategy: tf.distribute.Strategy | None = None) -> bool:
@@ -15,11 +14,6 @@ def is_chief(strategy: tf.distribute.Strategy | None = None) -> bool:
         return True
     first = "chief" if "chief" in resolver.cluster_spec().as_dict() else "worker"
     return (resolver.task_type, resolver.task_id) == (first, 0)
-
-
-def writes_files(callback: Any) -> bool:
-    """Returns whether this is a stock callback that only the chief should run."""
-    return isinstance(callback, _WRITERS)
 
 
 def sum_over_replicas(strategy: tf.distribute.Strategy, value: int) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from cli_runs import BRIEF, call
 
+from keras_dbn.data import ReadOptions
 from keras_dbn_cli import flag_values, flags
 from keras_dbn_cli.main import COMMANDS
 
@@ -92,8 +93,8 @@ def test_awkward_values_survive_a_flagfile(tmp_path, monkeypatch):
     Path("flags.txt").write_text("".join(f"--{name}={value}\n" for name, value in typed.items()))
     again = parsed("--flagfile=flags.txt")
     assert (again.target, again.centered, again.run_dir) == (["a,b", "Größe"], False, None)
-    reading = {"delimiter": " ", "header": False, "image_size": (5, 5)}
-    assert flag_values.for_training(again)["reading"] == reading
+    options = ReadOptions(**flag_values.for_training(again)["reading"])
+    assert options == ReadOptions(delimiter=" ", header=False, image_size=(5, 5))
     assert flag_values.defining_flags(again) == typed
 
 

@@ -1,6 +1,5 @@
 """Reads a table into inputs and targets, matching a training file's columns if asked."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from keras_dbn.columns import Column, Hints, read_columns
 from keras_dbn.columns.kinds import given_kinds
-from keras_dbn.columns.names import find_columns, names_like
+from keras_dbn.columns.names import find_columns, is_position, names_like
 from keras_dbn.data.examples import Examples, folder_name
 from keras_dbn.data.options import ReadOptions
 from keras_dbn.data.tables.grid import read_grid
@@ -20,7 +19,7 @@ def read_table(
     path: Path, targets: Sequence[str], options: ReadOptions, like: Mapping[str, Column | str]
 ) -> Examples:
     """Returns the table's columns, with `targets` as the labels."""
-    expected = list(like) or [name for name in targets if not _is_position(name)]
+    expected = list(like) or [name for name in targets if not is_position(name)]
     cells, has_header, delimiter, notes = read_grid(path, options, expected, complete=bool(like))
     if like and not has_header:
         cells.columns = _names_by_position(list(cells), list(like), targets, path)
@@ -59,10 +58,6 @@ def table_name(path: Path) -> str:
     return folder_name(Path(path.name.removesuffix(".gz")).stem)
 
 
-def _is_position(key: str) -> bool:
-    return bool(re.fullmatch(r"-?\d+", key))
-
-
 def _names_by_position(
     names: list[str], like: list[str], targets: Sequence[str], path: Path
 ) -> list[str]:
@@ -74,7 +69,7 @@ def _names_by_position(
     features = [name for name in like if name not in targets]
     if len(names) == len(features):
         return features
-    if len(names) == len(like) + len(targets) and all(map(_is_position, targets)):
+    if len(names) == len(like) + len(targets) and all(map(is_position, targets)):
         labels = find_columns(names, targets, "target")
         rest = iter(like)
         return [name if name in labels else next(rest, name) for name in names]
