@@ -2,8 +2,6 @@
 
 _TITLES = {
     "finetune": "Fine-tuning",
-    "finetune_trial_pretrained": "Trial from pretrained weights",
-    "finetune_trial_random": "Trial from random weights",
     "scratch": "No pretraining",
     "relu": "ReLU network",
     "user_ratings": "Ratings, by user",

@@ -55,6 +55,19 @@ class Encoder(abc.ABC):
         kinds, widths = zip(*self._units(), strict=True)
         return np.repeat([kind is Ordinal for kind in kinds], widths)
 
+    def unit_groups(self) -> list[int]:
+        """Returns a number for each visible unit, which is the same for those of one column."""
+        side = self.unit_type()
+        groups = side.variable_numbers(self.width)
+        if self.is_ordinal.any():
+            groups[self.is_ordinal] = self._numbers.standardised_twins()
+        return groups.tolist()
+
+    @property
+    def _numbers(self) -> Any:
+        """The `numbers` of an encoder that has ordinal units. Their units come first."""
+        return vars(self)["numbers"]
+
     def read(self, x: Any) -> Any:
         """Returns what a user's rows mean, by training's decisions. An array means itself."""
         return x
@@ -68,7 +81,7 @@ class Encoder(abc.ABC):
             if kind is Categorical:
                 parts.append((Categorical(widths), sum(widths)))
             elif kind is Ordinal:
-                parts.append((self.numbers.quantiles.unit_type(), sum(widths)))  # type: ignore[attr-defined]
+                parts.append((self._numbers.quantiles.unit_type(), sum(widths)))
             elif kind is Gaussian:
                 floor: dict[str, Any] = (
                     {"min_scale": 0.2} if self.width <= _MOST_SHARP_UNITS else {}

@@ -125,6 +125,10 @@ class Numbers:
             (Ordinal, len(self.quantiles.offsets)),
         ]
 
+    def standardised_twins(self) -> np.ndarray:
+        """Returns, for each ordinal unit, the number of the Gaussian unit of the same column."""
+        return np.searchsorted(self.standardised.positions, self.quantiles.unit_positions)
+
     def notes(self, names: Mapping[int, object]) -> list[str]:
         """Says what became of the columns whose names are given, by position."""
 

@@ -9,9 +9,10 @@ import tensorflow as tf
 
 from keras_dbn.unit_types import Ordinal
 
-_MOST_STEPS = 32  # For one column.
-_MOST_UNITS = 512  # For all of them, so that a wide table has coarser steps, or none.
-_SMALLEST_STEP = 1e-300  # TensorFlow flushes subnormal numbers to zero.
+_MOST_STEPS = 48  # For one column.
+_MOST_UNITS = 320  # For all of them, so that a wide table has coarser steps, or none.
+_STEP = 0.1  # So that a step between two quantiles is a detail on the number's own weight.
+_NARROWEST = 1e-300  # TensorFlow flushes subnormal numbers to zero.
 
 
 @dataclasses.dataclass
@@ -34,29 +35,34 @@ class Quantiles:
         for position, values in columns.items():
             if len(knots := _knots(values, steps)) > 2:
                 sample = values[:: 1 + len(values) // 10_000, None]
-                rises = (sample - knots[:-1]) / np.diff(knots).clip(_SMALLEST_STEP)
+                rises = (sample - knots[:-1]) / np.diff(knots).clip(_NARROWEST)
                 quantiles.positions.append(position)
                 quantiles.knots.append(knots.tolist())
                 quantiles.offsets += rises.clip(0, 1).mean(axis=0).tolist()
         return quantiles
 
     def unit_type(self) -> Ordinal:
-        return Ordinal([len(knots) for knots in self.knots], self.offsets)
+        return Ordinal([len(knots) for knots in self.knots], self.offsets, _STEP)
 
     def encode(self, matrix: tf.Tensor) -> tf.Tensor:
         """Returns float32 units for a float64 matrix."""
-        positions, lows, steps = self._by_unit
+        lows, steps = self._by_unit
         # As rows, which TensorFlow copies whole and not a number at a time.
-        rises = tf.cast((tf.gather(tf.transpose(matrix), positions) - lows) / steps, tf.float32)
+        rises = tf.cast(
+            (tf.gather(tf.transpose(matrix), self.unit_positions) - lows) / steps, tf.float32
+        )
         clipped = tf.where(tf.math.is_nan(rises), rises, tf.clip_by_value(rises, 0, 1))
-        return tf.transpose(clipped) - np.array(self.offsets, "float32")
+        return (tf.transpose(clipped) - np.array(self.offsets, "float32")) * _STEP
+
+    @property
+    def unit_positions(self) -> np.ndarray:
+        return np.repeat(self.positions, [len(knots) - 1 for knots in self.knots])
 
     @functools.cached_property
-    def _by_unit(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        positions = np.repeat(self.positions, [len(knots) - 1 for knots in self.knots])
+    def _by_unit(self) -> tuple[np.ndarray, np.ndarray]:
         lows = np.concatenate([knots[:-1] for knots in self.knots])
-        steps = np.concatenate([np.diff(knots) for knots in self.knots]).clip(_SMALLEST_STEP)
-        return positions, lows[:, None], steps[:, None]
+        steps = np.concatenate([np.diff(knots) for knots in self.knots]).clip(_NARROWEST)
+        return lows[:, None], steps[:, None]
 
 
 def _knots(ordered: np.ndarray, steps: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Training several copies of a dense network in one step, each without its own fold of the rows."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -24,20 +23,18 @@ class Members(keras.Model):
 
     Member m learns from the rows whose fold is not m. A row is validated by the member that left
     it out, or by all of them if it has `NO_FOLD`. Each member also learns a scale for each input,
-    which starts at `input_scales`, and answers by a running average of its weights.
+    and answers by a running average of its weights.
     """
 
-    def __init__(
-        self, network: keras.Sequential, count: int, input_scales: Sequence[float], **kwargs: Any
-    ) -> None:
+    def __init__(self, network: keras.Sequential, count: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.network, self.count = network, count
         self.network.trainable = False
-        self.input_scales = np.array(input_scales, "float32")[:, None]
-        shapes = {"scale_bias": (count, len(input_scales))}  # A bias has no weight decay.
+        self.width = self._dense_layers[0].kernel.shape[0]
+        shapes = {"scales": (count, self.width)}
         for layer in self._dense_layers:
             # As matrices, since more axes would mark the model as one that XLA is slow on.
-            shapes[f"{layer.name}_kernel"] = (count * layer.kernel.shape[0], layer.units)
+            shapes[f"{layer.name}_kernel"] = (count * layer.units, layer.kernel.shape[0])
             shapes[f"{layer.name}_bias"] = (count, layer.units)
         new = {"initializer": "zeros", "autocast": False, "aggregation": "only_first_replica"}
         self.current = [self.add_weight(shape, name=name, **new) for name, shape in shapes.items()]
@@ -56,9 +53,9 @@ class Members(keras.Model):
 
     def start_from(self, weights: Weights) -> None:
         """Sets the members' weights."""
-        (kernels, biases), *rest = weights
-        given = [np.zeros(self.current[0].shape), kernels / self.input_scales, biases]
-        given += [part for layer in rest for part in layer]
+        given = [np.full((self.count, self.width), 1 / _SCALE_RATE)]
+        for kernels, biases in weights:
+            given += [kernels.transpose(0, 2, 1), biases]
         for values, *variables in zip(given, self.current, self.averages, strict=True):
             for variable in variables:
                 variable.assign(values.reshape(variable.shape))
@@ -66,11 +63,14 @@ class Members(keras.Model):
     def learned(self) -> Weights:
         """Returns the members' averaged weights, with the inputs' scales in the first kernels."""
         layers = self._by_layer(self.averages)
-        return [(kernels.numpy(), biases.numpy()[:, 0]) for kernels, biases in layers]
+        return [
+            (kernels.numpy().transpose(0, 2, 1), biases.numpy()[..., 0])
+            for kernels, biases in layers
+        ]
 
     def call(self, x: Any) -> tf.Tensor:
         """Returns each member's outputs before any softmax, as (rows, members, outputs)."""
-        return tf.transpose(self._values(self._as_input(x), self.averages, False), (1, 0, 2))
+        return tf.transpose(self._values(self._as_input(x), self.averages, False), (2, 0, 1))
 
     def held_out_values(self, x: Any, folds: Any) -> tf.Tensor:
         """Returns the mean outputs, before any softmax, of the members that validate each row."""
@@ -84,11 +84,11 @@ class Members(keras.Model):
 
         def values_of(inputs: tf.Tensor) -> tf.Tensor:
             values = self._values(inputs, self.current, training=True)
-            return tf.reshape(values, (-1, values.shape[-1]))
+            return tf.reshape(tf.transpose(values, (0, 2, 1)), (-1, values.shape[1]))
 
         with tf.GradientTape() as tape:
             if margin := getattr(self.network, "margin", 0):
-                values = handicapped(values_of, tf.tile(x, (self.count, 1, 1)), y, margin)
+                values = handicapped(values_of, tf.stack([x] * self.count), y, margin)
             else:
                 values = values_of(x)
             # Each member gets the gradient that it would have alone.
@@ -106,8 +106,7 @@ class Members(keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         network = keras.saving.serialize_keras_object(self.network)
-        scales = self.input_scales.ravel().tolist()
-        return {"network": network, "count": self.count, "input_scales": scales}
+        return {"network": network, "count": self.count}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Members":
@@ -118,22 +117,28 @@ class Members(keras.Model):
         return [layer for layer in self.network.layers if isinstance(layer, keras.layers.Dense)]
 
     def _as_input(self, x: Any) -> tf.Tensor:
-        x = tf.reshape(tf.cast(x, tf.float32), (1, -1, len(self.input_scales)))
+        x = tf.reshape(tf.cast(x, tf.float32), (-1, self.width))
         return tf.where(tf.math.is_nan(x), 0.0, x)
 
     def _by_layer(self, weights: list) -> list[tuple[tf.Tensor, tf.Tensor]]:
         kernels = [tf.reshape(each, (self.count, -1, each.shape[1])) for each in weights[1::2]]
-        kernels[0] *= (1 + _SCALE_RATE * weights[0][..., None]) * self.input_scales
-        return [(k, bias[:, None]) for k, bias in zip(kernels, weights[2::2], strict=True)]
+        kernels[0] *= _SCALE_RATE * weights[0][:, None]
+        return [(k, bias[..., None]) for k, bias in zip(kernels, weights[2::2], strict=True)]
 
-    def _values(self, values: tf.Tensor, weights: list, training: bool) -> tf.Tensor:
-        """Runs the network's layers on (1 or members, rows, inputs), with the members' weights."""
-        by_layer = iter(self._by_layer(weights))
+    def _values(self, x: tf.Tensor, weights: list, training: bool) -> tf.Tensor:
+        """Runs the network's layers on rows, or on each member's own, with the members' weights.
+
+        It gives (members, outputs, rows). In that order the first layer is one matrix product.
+        """
+        by_layer, values = iter(self._by_layer(weights)), tf.linalg.matrix_transpose(x)
         for layer in self.network.layers:
             if isinstance(layer, keras.layers.Dense):
                 kernels, biases = next(by_layer)
-                narrow = (tf.cast(each, layer.compute_dtype) for each in (values, kernels))
-                values = tf.cast(tf.matmul(*narrow), tf.float32) + biases
+                if values.shape.rank == 2:
+                    kernels = tf.reshape(kernels, (-1, self.width))
+                narrow = (tf.cast(each, layer.compute_dtype) for each in (kernels, values))
+                values = tf.cast(tf.matmul(*narrow), tf.float32)
+                values = tf.reshape(values, (self.count, layer.units, -1)) + biases
                 if layer is not self.network.layers[-1]:
                     values = layer.activation(values)
             elif training and isinstance(layer, keras.layers.Dropout | keras.layers.GaussianNoise):

@@ -39,7 +39,7 @@ def validation_rows(settings: Splitting, labelled_rows: int) -> int:
 def batch_size(settings: Network, rows: int, has_members: bool) -> int:
     """`rows` are the training rows, or for members the labelled ones."""
     if has_members:
-        return settings.batch_size or min(256, max(32, rows // 8))
+        return settings.batch_size or (min(128, max(32, rows // 8)) if rows < 50_000 else 256)
     usual = 16 if rows < 500 else 32 if rows < SMALL_DATA else 100 if rows < 200_000 else 256
     return settings.batch_size or usual
 

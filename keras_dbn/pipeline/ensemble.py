@@ -1,7 +1,5 @@
 """Fine-tuning on a table: members, the start that validates better, and a linear model's share."""
 
-import math
-
 import keras
 import numpy as np
 import tensorflow as tf
@@ -17,11 +15,10 @@ from keras_dbn.pipeline.validation import Finetuned, linear_values
 from keras_dbn.tasks import Supervised
 from keras_dbn.training.checkpoints import fit_resumably
 
-_ORDINAL_SCALE = 0.1  # A step between two quantiles starts as a detail on the number's own weight.
 _ADAM_BETA_2 = 0.95
 _WATCHED_ROWS = 4000  # Validated after each epoch.
 _JUDGED_ROWS = 20_000  # Validated at the end.
-_TRIAL_UPDATES = 600
+_TRIAL_ROWS = 50_000  # The rows that each start is trained on, counting every pass.
 _LINEAR_SHARES = np.linspace(0, 1, 11)
 
 
@@ -35,16 +32,18 @@ def finetune_members(problem: Problem, dbn: DBN, context: Context, name: str) ->
         network = networks.make_network(
             problem.task, settings, dbn, problem.targets, optimizer="sgd"
         )
-        scales = np.where(problem.encoder.is_ordinal, _ORDINAL_SCALE, 1.0)
-        members = Members(network, settings.members, scales.tolist(), name="members")
+        members = Members(network, settings.members, name="members")
         members.compile(optimizer, jit_compile=False)
         optimizer.build(members.trainable_variables)
-    random = _random_start(problem, members)
-    is_pretrained = problem.pretrained or any(settings.pretrain_epochs)
-    starts = {"pretrained": _pretrained_start(network, random)} if is_pretrained else {}
-    if not starts or (len(problem.judging(1)) and settings.finetune_epochs):
-        starts["random"] = random
-    history, notes = _train_the_better(problem, members, starts, context, name)
+    starts, notes, start = {"random": _random_start(problem, members)}, [], "random"
+    if problem.pretrained or any(settings.pretrain_epochs):
+        starts[start := "pretrained"] = _pretrained_start(network, starts["random"])
+        if len(problem.judging(1)) and settings.finetune_epochs:
+            start, note = _better_start(problem, members, starts)
+            notes.append(note)
+    members.start_from(starts[start])
+    epochs = settings.finetune_epochs
+    history = _train(problem, members, context, name, epochs, len(problem.labelled))
 
     rows = problem.judging(_JUDGED_ROWS)
     weights = averaging.with_output_share(members.learned(), 1 / settings.members)
@@ -58,36 +57,30 @@ def finetune_members(problem: Problem, dbn: DBN, context: Context, name: str) ->
     return Finetuned(model, {name: history}, notes, rows, outputs, linear)
 
 
-def _train_the_better(
-    problem: Problem, members: Members, starts: dict[str, Weights], context: Context, name: str
-) -> tuple[dict, list[str]]:
-    """Gives each of two starts the first epochs, and trains on from the one that is ahead."""
-    settings = problem.settings
-    if len(starts) == 1:
-        members.start_from(*starts.values())
-        return _train(problem, members, context, name, settings.finetune_epochs), []
-    batches = max(1, len(problem.labelled) // settings.batch_size)
-    epochs = min(settings.finetune_epochs, math.ceil(_TRIAL_UPDATES / batches))
-    fresh, losses = members.optimizer.variables, {}
-    fresh = [variable.numpy() for variable in fresh]
-
-    def train(start: str, stage: str, epochs: int) -> dict:
-        members.start_from(starts[start])
-        members.optimizer.set_weights(fresh)
-        return _train(problem, members, context, stage, epochs)
-
-    for start in starts:
-        losses[start] = min(train(start, f"{name}_trial_{start}", epochs)["val_loss"])
-    best = min(losses, key=lambda start: losses[start])
-    note = (
-        f"After {epochs} epochs, the validation loss was {losses['pretrained']:.4g} from the "
-        f"pretrained weights and {losses['random']:.4g} from random ones, so fine-tuning starts "
-        f"from the {best} weights."
+def _better_start(
+    problem: Problem, members: Members, starts: dict[str, Weights]
+) -> tuple[str, str]:
+    """Begins to train from each start, and returns the one that validates better, and a note."""
+    settings, losses = problem.settings, {}
+    rows = min(len(problem.labelled), _TRIAL_ROWS)
+    epochs = min(settings.finetune_epochs, _TRIAL_ROWS // rows)
+    unused = [variable.numpy() for variable in members.optimizer.variables]
+    for name, weights in starts.items():
+        members.start_from(weights)
+        losses[name] = min(_train(problem, members, Context(), name, epochs, rows)["val_loss"])
+        with members.distribute_strategy.scope():
+            members.optimizer.set_weights(unused)
+    best = min(losses, key=lambda name: losses[name])
+    return best, (
+        f"In a short trial, the validation loss was {losses['pretrained']:.4g} from the pretrained "
+        f"weights and {losses['random']:.4g} from random ones, so the {best} ones are fine-tuned."
     )
-    return train(best, name, settings.finetune_epochs), [note]
 
 
-def _train(problem: Problem, members: Members, context: Context, stage: str, epochs: int) -> dict:
+def _train(
+    problem: Problem, members: Members, context: Context, stage: str, epochs: int, rows: int
+) -> dict:
+    """Trains on so many of the labelled rows in each epoch, in whole batches."""
     settings = problem.settings
 
     def pairs(rows: np.ndarray) -> tuple:
@@ -104,10 +97,10 @@ def _train(problem: Problem, members: Members, context: Context, stage: str, epo
         callbacks=[*([early] if settings.patience else []), stop, *context.callbacks(stage)],
         epochs=epochs,
         batch_size=settings.batch_size,
-        steps_per_epoch=max(1, len(x) // settings.batch_size),  # A short batch is compiled again.
+        steps_per_epoch=max(1, rows // settings.batch_size),
         validation_data=pairs(watched) if len(watched) else None,
         seed=settings.seed,
-        jit_compile=repays_xla(members, settings.finetune_epochs, len(x), settings.batch_size),
+        jit_compile=repays_xla(members, 2 * settings.finetune_epochs, len(x), settings.batch_size),
         verbose=0,
     )
     return history.history
@@ -115,11 +108,10 @@ def _train(problem: Problem, members: Members, context: Context, stage: str, epo
 
 def _random_start(problem: Problem, members: Members) -> Weights:
     generator, weights = np.random.default_rng(problem.settings.seed), []
-    inputs, scales = np.sum(~problem.encoder.is_ordinal), members.input_scales
+    inputs = np.sum(~problem.encoder.is_ordinal)
     for kernels, biases in members.learned():
-        spread = scales / math.sqrt(inputs)
-        weights.append((spread * generator.standard_normal(kernels.shape, "float32"), biases))
-        inputs, scales = kernels.shape[2], np.ones(1, "float32")
+        weights.append((generator.normal(0, inputs**-0.5, kernels.shape), biases))
+        inputs = kernels.shape[2]
     return [*weights[:-1], (0.1 * weights[-1][0], weights[-1][1])]
 
 

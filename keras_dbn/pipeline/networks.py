@@ -21,10 +21,6 @@ HIDDEN_TYPES: dict[str, type[UnitType]] = {
     "noisy_relu": NoisyReLU,
     "gaussian": Gaussian,
 }
-_OBJECTIVES = {
-    "likelihood": objectives.Likelihood(),
-    "masked_prediction": objectives.MaskedPrediction(steps=1),
-}
 _ADAM_RATE = 0.002
 
 
@@ -41,7 +37,7 @@ def make_dbn(settings: Pretraining, encoder: Encoder) -> DBN:
             units,
             visible=visible,
             hidden=hidden,
-            objective=_OBJECTIVES[settings.pretrain_objective],
+            objective=_objective(settings, None if index else encoder),
             sampler=_sampler(settings),
             kernel_initializer=_kernel_initializer(settings, index, seed),
             kernel_regularizer=keras.regularizers.L2(decay / 2) if decay else None,
@@ -101,7 +97,7 @@ def finetuning_optimizer(
         optimizer = keras.optimizers.SGD(
             schedule, settings.finetune_momentum, global_clipnorm=clip, **options
         )
-    optimizer.exclude_from_weight_decay(var_names=["bias"])
+    optimizer.exclude_from_weight_decay(var_names=["bias", "scales"])
     return optimizer
 
 
@@ -119,6 +115,13 @@ def make_network(
         optimizer=optimizer,
         seed=settings.seed % 2**31,
     )
+
+
+def _objective(settings: Pretraining, encoder: Encoder | None) -> objectives.Objective:
+    """`encoder` is given for the lowest layer."""
+    if settings.pretrain_objective == "likelihood":
+        return objectives.Likelihood()
+    return objectives.MaskedPrediction(steps=1, groups=encoder.unit_groups() if encoder else None)
 
 
 def _sampler(settings: Pretraining) -> samplers.Sampler:

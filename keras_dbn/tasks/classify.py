@@ -154,6 +154,6 @@ class Classify(Supervised):
 
 
 def weigh_classes(network: keras.Sequential, weights: np.ndarray) -> None:
-    """Multiplies each class's odds by its weight, which is what training on weighted rows aims at."""
+    """Multiplies each class's odds by its weight, as training on weighted rows aims to."""
     bias = network.layers[-1].bias
     bias.assign_add(np.log(np.maximum(weights / weights.max(), 1e-30)).astype("float32"))

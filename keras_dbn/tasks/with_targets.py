@@ -57,7 +57,7 @@ class Supervised(StackTask):
         return outputs
 
     def hidden_units(self, sizes: Sizes) -> tuple[int, ...]:
-        return (sizes.usual_width if sizes.is_image_like else 128,) * 2
+        return (sizes.usual_width,) * 2 if sizes.is_image_like else (128, 64)
 
     def defaults(self, settings: Settings, sizes: Sizes) -> dict[str, Any]:
         if sizes.is_image_like:
@@ -70,8 +70,9 @@ class Supervised(StackTask):
                 "input_dropout": 0.2 if sizes.encoder.width >= 256 else 0.1,
             }
         batches = max(1, sizes.labelled_rows // sizes.batch_size)
-        epochs = max(10, round(np.clip(40 * batches, 600, 3000) / batches))
+        epochs = max(10, round(np.clip(40 * batches, 500, 2500) / batches))
         can_stop = sizes.validation_rows > 0 and settings.finetune_epochs is None
+        is_adam, decay = settings.finetune_optimizer != "sgd", 200 * sizes.labelled_rows**-0.6
         wants_samples = settings.sampler or settings.gibbs_steps or settings.sample_positive
         return {
             "hidden_types": "noisy_relu",
@@ -82,9 +83,8 @@ class Supervised(StackTask):
             "weight_decay": 0.0,
             "finetune_optimizer": "adam",
             "finetune_epochs": epochs,
-            "finetune_rate": None if settings.finetune_optimizer == "sgd" else 0.005,
-            "finetune_decay": 1.0,
-            "dropout": 0.15,
+            "finetune_rate": 0.01 if is_adam else None,
+            "finetune_decay": np.clip(decay, 0.05, 8) if is_adam else 0.05,
             "patience": max(5, epochs // 3) if can_stop else 0,
         }
 

@@ -26,6 +26,8 @@ class Ordinal(Grouped):
         sizes: The number of levels of each variable.
         offsets: What has been taken off each unit, such as its mean. That speeds up learning, and
             a gap then acts as the mean level, not as the lowest.
+        step: What the units have then been multiplied by. Under 1, they count for less beside
+            other kinds of unit.
 
     Example:
         >>> levels = np.array([[0], [2], [1]])
@@ -34,7 +36,11 @@ class Ordinal(Grouped):
     """
 
     def __init__(
-        self, sizes: Sequence[int], offsets: Sequence[float] | None = None, **kwargs: Any
+        self,
+        sizes: Sequence[int],
+        offsets: Sequence[float] | None = None,
+        step: float = 1.0,
+        **kwargs: Any,
     ) -> None:
         checked = checked_sizes(sizes, minimum=2)
         super().__init__(checked - 1, **kwargs)
@@ -42,6 +48,9 @@ class Ordinal(Grouped):
         self.offsets = np.zeros(width) if offsets is None else np.array(offsets, float)
         if self.offsets.shape != (width,) or not np.isfinite(self.offsets).all():
             raise InputError(f"`offsets` must be {width} numbers, one for each unit.")
+        if not 0 < step < np.inf:
+            raise InputError(f"`step` must be a number above 0, not {step!r}.")
+        self.step = float(step)
         self._is_on = np.tri(checked.max(), checked.max() - 1, -1)  # By level, and then by unit.
         self._absent = np.where(np.arange(checked.max()) < checked[:, None], 0, -1e9)
 
@@ -53,30 +62,33 @@ class Ordinal(Grouped):
             )
 
     def activate(self, inputs: Any) -> Any:
-        return self._on_shares(inputs) - self.offsets.astype(self.dtype)
+        return self._as_units(self._on_shares(inputs))
 
     def log_partition(self, field: tf.Tensor) -> tf.Tensor:
         total = self.total_input(field)
         by_variable = tf.reduce_logsumexp(self._logits(total), axis=-1)
-        return tf.reduce_sum(by_variable, -1) - tf.reduce_sum(total * self.offsets, -1)
+        return tf.reduce_sum(by_variable, -1) - tf.reduce_sum(
+            total * (self.step * self.offsets), -1
+        )
 
     def sample(self, key: noise.Key, field: tf.Tensor) -> tf.Tensor:
         # The shares fall from unit to unit, so one number for each variable gives a level.
         draws = noise.uniform(key, (tf.shape(field)[0], len(self.sizes)), field.dtype)
         draws = columns(draws, self.variable_numbers(self.width))
-        return tf.cast(draws < self._on_shares(self.total_input(field)), field.dtype) - self.offsets
+        is_on = draws < self._on_shares(self.total_input(field))
+        return self._as_units(tf.cast(is_on, field.dtype))
 
     def invert(self, mean: tf.Tensor) -> tf.Tensor:
-        on = self._to_grid(mean + self.offsets, padding=0)
+        on = self._to_grid(mean / self.step + self.offsets, padding=0)
         ones = tf.ones_like(on[..., :1])
         shares = tf.concat([ones, on], -1) - tf.concat([on, 0 * ones], -1)
         logits = tf.math.log(tf.maximum(shares, 1e-3))
-        return self._from_grid(logits[..., 1:] - logits[..., :-1])
+        return self._from_grid(logits[..., 1:] - logits[..., :-1]) / self.step
 
     def complaint(self, values: np.ndarray, as_states: bool = False) -> str | None:
         if values.shape[-1] != len(self.offsets):
             return f"needs {len(self.offsets)} columns, but x has {values.shape[-1]}."
-        on = values + self.offsets.astype("float32")
+        on = values / self.step + self.offsets.astype("float32")
         rises = np.diff(on, axis=-1, prepend=1)
         rises[:, self._starts] = on[:, self._starts] - 1
         if value_range(on)[0] < -_ROUNDING or value_range(rises)[1] > _ROUNDING:
@@ -89,12 +101,16 @@ class Ordinal(Grouped):
         return None
 
     def get_config(self) -> dict[str, Any]:
-        own = {"sizes": self.sizes.tolist(), "offsets": self.offsets.tolist()}
+        own = {"sizes": self.sizes.tolist(), "offsets": self.offsets.tolist(), "step": self.step}
         return super().get_config() | own
+
+    def _as_units(self, on: Any) -> Any:
+        return (on - self.offsets.astype(self.dtype)) * self.step
 
     def _logits(self, inputs: Any) -> Any:
         """Returns, for each row, variable and level, the sum of the inputs of the units on."""
-        return _times(self._to_grid(inputs, 0), self._is_on.T) + self._absent.astype(self.dtype)
+        sums = _times(self._to_grid(inputs, 0), self.step * self._is_on.T)
+        return sums + self._absent.astype(self.dtype)
 
     def _on_shares(self, inputs: Any) -> Any:
         logits = self._logits(inputs)
