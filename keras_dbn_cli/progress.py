@@ -25,10 +25,12 @@ class Progress(PretrainCallback):
 
     def __init__(self, stage: str) -> None:
         super().__init__()
-        self._title = stage_title(stage)
+        fold, _, stage = stage.rpartition("/")
+        self._prefix = fold and f"{stage_title(fold)}, "
+        self._title = self._prefix + stage_title(stage)
 
     def on_layer_begin(self, index: int, rbm: RBMLayer) -> None:
-        self._title = f"Layer {index + 1} ({rbm.visible.width}-{rbm.units})"
+        self._title = f"{self._prefix}Layer {index + 1} ({rbm.visible.width}-{rbm.units})"
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._started, self._epoch, self._logs = time.perf_counter(), -1, dict[str, float]()

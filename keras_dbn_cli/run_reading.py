@@ -22,6 +22,7 @@ def read_run(
     values: FlagValues, settings: Settings, reading: dict[str, Any], choices: Choices | None = None
 ) -> Run:
     """Reads the data. With no `--task` or `--target`, a ratings file gets a recommender."""
+    asked, settings = settings, choices.settings if choices else settings
     options = data.ReadOptions(
         **reading,
         categorical_columns=settings.categorical_columns,
@@ -39,7 +40,7 @@ def read_run(
         return RatingsRun(settings, options, *sources, **columns)
     if stray := _given(values, columns):
         raise InputError(f"{stray[0]} is for --task=recommend.")
-    return NetworkRun(settings, options, *sources, values.target, values.pretrained, choices)
+    return NetworkRun(asked, options, *sources, values.target, values.pretrained, choices)
 
 
 def notes_on_unused(values: FlagValues, task: Task) -> list[str]:

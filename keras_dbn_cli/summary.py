@@ -5,18 +5,33 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from keras_dbn.runs.comparison import warnings_of
+import numpy as np
+
+from keras_dbn.runs.comparison import (
+    against_trees,
+    compare,
+    each_rival_once,
+    keys_by_measure,
+    warnings_of,
+)
 from keras_dbn.runs.results import Results
 
 _MOST_CLASS_LINES = 20
+_MOST_COLUMNS = 5
 
 
 def summary(results: Results, export: Path, run_dir: Path, shown: Sequence[str]) -> Iterator[str]:
     """Yields the lines. `shown` are the notes that were printed before training."""
     yield ""
     yield from (note for note in results.notes if note not in shown)
-    yield from _figures(results.metrics)
+    yield from _figures(each_rival_once(results.metrics))
+    yield from against_trees(compare(results))
+    yield from _folds(results.metrics)
     yield from (f"Warning: {warning}" for warning in warnings_of(results))
+    if results.importance is not None:
+        columns = results.importance.query("importance > spread")["column"].head(_MOST_COLUMNS)
+        if len(columns):
+            yield f"\nThe columns that matter most: {', '.join(map(repr, columns))}."
     classes = results.per_class
     if classes is not None and classes["rows"].max() > 2 * classes["rows"].min():
         yield "\nThe classes are imbalanced. The smallest first:"
@@ -30,16 +45,26 @@ def summary(results: Results, export: Path, run_dir: Path, shown: Sequence[str])
 
 def _figures(metrics: Mapping[str, Any]) -> Iterator[str]:
     """Yields each test figure beside its baselines, or with no test data, those of training."""
-    baselines = {name: value for name, value in metrics.items() if name.startswith("baseline_")}
-    ours = [name for name in metrics if name not in baselines]
+    ours = [name for name in metrics if not name.startswith("baseline_")]
     names = [name for name in ours if name.startswith("test_") or name.endswith("_at_10")]
     names = names or [name for name in ours if name.startswith(("train_", "validation_"))]
-    for name in names:
-        measure = "_" + name.removeprefix("test_")
+    keys = keys_by_measure(metrics, [name.removeprefix("test_") for name in names])
+    for name, by_model in zip(names, keys.values(), strict=True):
         rivals = ", ".join(
-            f"{rival.removeprefix('baseline_').removesuffix(measure)} {value:.4g}"
-            for rival, value in baselines.items()
-            if rival.endswith(measure)
+            f"{who} {_written(metrics[key], 4)}" for who, key in by_model.items() if key != name
         )
-        line = f"{name:<{max(map(len, names))}}  {metrics[name]:<8.5g}"
+        line = f"{name:<{max(map(len, names))}}  {_written(metrics[name], 5):<8}"
         yield f"{line}  (baselines: {rivals})" if rivals else line.rstrip()
+
+
+def _folds(metrics: Mapping[str, Any]) -> Iterator[str]:
+    means = (key for key in metrics if key.startswith("cv_") and key.endswith("_mean"))
+    if names := [key.removesuffix("_mean") for key in means]:
+        yield f"\nOver {metrics['cv_folds']} folds, the mean and the standard deviation:"
+    for name in names:
+        mean, deviation = _written(metrics[f"{name}_mean"], 5), _written(metrics[f"{name}_std"], 4)
+        yield f"{name:<{max(map(len, names))}}  {mean:<8}  +/- {deviation}"
+
+
+def _written(value: float | list[float], digits: int) -> str:
+    return " / ".join(f"{each:.{digits}g}" for each in np.ravel(value))

@@ -110,7 +110,7 @@ def _read_run(
     if run_dir is None or choices is None:
         return run_reading.read_run(values, settings, reading)
     try:
-        return run_reading.read_run(values, choices.settings, reading, choices)
+        return run_reading.read_run(values, settings, reading, choices)
     except InputError:
         # If the choices do not fit because the data has changed, that is the cause to name.
         data = run_reading.read_run(values, settings, reading).fingerprint()

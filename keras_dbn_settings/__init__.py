@@ -64,6 +64,7 @@ def _choice(help: str, *choices: str, default: Any = None, is_list: bool = False
 ONLY_FOR_CLASSIFIERS = frozenset(
     {"output_activation", "label_smoothing", "margin", "spread_labels"}
 )
+_FIGURE_FORMATS = ("png", "pdf", "svg")
 _OPTIMIZERS = ("sgd", "adam")
 _SCHEDULES = ("constant", "linear", "cosine")
 
@@ -220,7 +221,19 @@ class Recommending:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(Recommending, Anomalies, Finetuning, Pretraining, Splitting):
+class Reporting:
+    """The evidence that a run gives besides its model."""
+
+    folds: Any = _setting(
+        "Also cross-validate the whole pipeline in this many folds, without the test rows.",
+        int,
+        least=2,
+    )
+    figure_format: str = _choice("The type of the figures' files.", *_FIGURE_FORMATS, default="png")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings(Reporting, Recommending, Anomalies, Finetuning, Pretraining, Splitting):
     """All the groups as one flat record. A function names only the group that it needs.
 
     None means "choose it from the data". A list by layer may give one value for all layers.

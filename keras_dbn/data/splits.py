@@ -109,11 +109,9 @@ def fold_rows(
     times = time_order(x)[1] if how != "random" else None
     folds = None
     if times is not None:
-        folds = _stretches(
-            units, pd.Series(times[labelled]).groupby(group_of[labelled]).min(), count
-        )
-        if folds.nunique() < (count if how == "auto" else 2):
-            folds = None
+        starts = pd.Series(times[labelled]).groupby(group_of[labelled]).min()
+        if _latest(units.assign(time=starts), 1 / count, near=how == "auto") is not None:
+            folds = _stretches(units, starts, count)
     if folds is None and how == "ordered":
         folds = _stretches(units, units["first_row"], count)
     is_ordered = folds is not None
@@ -124,6 +122,40 @@ def fold_rows(
     numbers = np.full(x.shape[0], -1)
     numbers[rows] = folds.reindex(group_of[rows], fill_value=-1)
     return Folds(numbers, is_ordered)
+
+
+def cross_validation_rows(x: Any, y: np.ndarray | None, count: int, **rules: Any) -> list[Split]:
+    """Returns `count` splits, or as many as there can be. `rules` are those of `fold_rows`.
+
+    Ordered rows are cut into one stretch more, and each but the first is held in turn. Only rows
+    from before it are then kept, even of a group that began earlier or without a label.
+    """
+    rows = np.arange(x.shape[0]) if rules.get("rows") is None else np.sort(rules["rows"])
+    numbers, is_ordered = fold_rows(x, y, count, **rules)
+    if is_ordered:
+        rules["how"] = "ordered"
+        numbers, _ = fold_rows(x, y, count + 1, **rules)
+    times = time_order(x)[1]
+    if times is None or len(np.unique(times[numbers >= 0])) < 2:
+        times = np.arange(x.shape[0])
+    pairs = []
+    for number in range(1 if is_ordered else 0, numbers.max() + 1):
+        held, kept = rows[numbers[rows] == number], rows[numbers[rows] != number]
+        if is_ordered:
+            kept = kept[times[kept] < times[held].min()]
+        if (numbers[kept] >= 0).any():
+            pairs.append((kept, held))
+    if len(pairs) < 2:
+        remedy = "Give `split='random'`" if is_ordered else "Choose another `group_column`"
+        raise InputError(
+            f"`folds` needs two folds or more, but there are too few rows, groups or dates among "
+            f"the {len(rows):,} that are not test rows. {remedy}, add rows, or drop `folds`."
+        )
+    method = "in order, each tested after training on earlier rows" if is_ordered else "at random"
+    note = f"{len(pairs)} folds of {len(rows):,} rows, {method}"
+    note += "." if rules.get("groups") is None else ", keeping each group whole."
+    note += f" The rows do not allow {count}." * (len(pairs) < count)
+    return [Split(kept, held, note) for kept, held in pairs]
 
 
 def _stretches(units: pd.DataFrame, starts: pd.Series, count: int) -> pd.Series:

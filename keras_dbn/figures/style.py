@@ -1,6 +1,7 @@
 """The look that all figures share, and writing them in it."""
 
 import dataclasses
+import io
 import math
 from collections.abc import Iterable
 from pathlib import Path
@@ -40,6 +41,10 @@ _STYLE: dict[str, Any] = {
     "font.size": 8,
     "legend.frameon": False,
     "lines.linewidth": 1.3,
+    "pdf.fonttype": 42,  # Journals refuse Matplotlib's usual Type 3 fonts.
+    # The picture grows to hold its labels, however long they are.
+    "savefig.bbox": "tight",
+    "savefig.pad_inches": 0.04,
     # Dollar signs in a user's labels are not formulas.
     "text.parse_math": False,
     "xtick.major.width": 0.6,
@@ -57,19 +62,27 @@ class Chart:
     figure: Figure
 
 
-def write_charts(charts: Iterable[Chart], directory: str | Path) -> dict[Path, Chart]:
-    """Writes each chart as a PNG file, and returns them by path, in order.
+def write_charts(
+    charts: Iterable[Chart], directory: str | Path, figure_format: str = "png"
+) -> dict[Path, Chart]:
+    """Writes each chart as a file, and returns them by path, in order.
 
     A figure takes its style when it is made, so give a generator that makes each in turn.
     """
     Path(directory).mkdir(parents=True, exist_ok=True)
     with matplotlib.style.context(["default", _STYLE]):
-        by_path = {Path(directory, f"{chart.name}.png"): chart for chart in charts}
+        by_path = {Path(directory, f"{chart.name}.{figure_format}"): chart for chart in charts}
         for path, chart in by_path.items():
             with written_whole(path) as scratch:
-                # The picture grows to hold its labels, however long they are.
-                chart.figure.savefig(scratch, bbox_inches="tight", pad_inches=0.04)
+                chart.figure.savefig(scratch)
     return by_path
+
+
+def as_png(chart: Chart) -> bytes:
+    """Returns what `write_charts` would put in a PNG file."""
+    with matplotlib.style.context(["default", _STYLE]), io.BytesIO() as file:
+        chart.figure.savefig(file, format="png")
+        return file.getvalue()
 
 
 def blank_figure(width: float, height: float) -> Figure:

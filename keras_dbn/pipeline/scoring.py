@@ -12,6 +12,7 @@ from keras_dbn.models import DBN
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.fitting import Outcome
 from keras_dbn.pipeline.problem import Problem
+from keras_dbn.pipeline.tree_baseline import tree_outputs
 from keras_dbn.pipeline.visible import encoded_rows
 from keras_dbn.samplers.gibbs import gibbs
 from keras_dbn.tasks import Sample, Supervised
@@ -27,8 +28,11 @@ def answered(problem: Problem, fitted: FittedModel, y: Any, test: Examples) -> S
     if test.x.shape[0] <= _MOST_MAPPED_ROWS:
         keep.append("features")
     visible = encoded_rows(test.x, problem.encoder, problem.settings.binarize, has_gaps=True)
-    training_y = None if y is None else y[problem.train]
-    return Sample(visible, fitted.answers(test.x, keep=keep), test.y, training_y)
+    return Sample(visible, fitted.answers(test.x, keep=keep), test.y, training_y(problem, y))
+
+
+def training_y(problem: Problem, y: Any) -> Any:
+    return None if y is None else y[problem.train]
 
 
 def model_figures(problem: Problem, outcome: Outcome, y: Any, test: Sample | None) -> dict:
@@ -46,7 +50,7 @@ def model_figures(problem: Problem, outcome: Outcome, y: Any, test: Sample | Non
         samples[part] = Sample(problem.visible.subset(rows), {}, None)
         if isinstance(task, Supervised):
             outputs = fitted.answers(problem.x, rows, keep=[task.answer])
-            samples[part] = dataclasses.replace(samples[part], outputs=outputs, y=y[rows])
+            samples[part] = Sample(samples[part].visible, outputs, y[rows], training_y(problem, y))
     samples |= {"test": test} if test else {}
     held_out = {part: sample.visible for part, sample in samples.items() if part != "train"}
     costly = task.held_out_measures(fitted, held_out, problem.settings)
@@ -55,7 +59,7 @@ def model_figures(problem: Problem, outcome: Outcome, y: Any, test: Sample | Non
     return found
 
 
-def baseline_figures(problem: Problem, outcome: Outcome, x: Any, test: Sample) -> dict[str, float]:
+def baseline_figures(problem: Problem, outcome: Outcome, x: Any, test: Sample) -> dict[str, Any]:
     """Returns those of the simple models and any rivals, on the test rows `x`."""
     task, measures = problem.task, {}
     for name, rival in outcome.rivals.items():
@@ -70,10 +74,22 @@ def baseline_figures(problem: Problem, outcome: Outcome, x: Any, test: Sample) -
     }
 
 
-def named(prefix: str, figures: dict[str, float]) -> dict[str, float]:
+def tree_figures(
+    problem: Problem, fitted: FittedModel, x: Any, test: Sample
+) -> tuple[dict[str, Any], list[str]]:
+    """Returns those of boosted trees on the test rows `x`, and a note if they were cut short."""
+    outputs, notes = tree_outputs(problem, x)
+    if outputs is None or not isinstance(problem.task, Supervised):
+        return {}, notes
+    return named("baseline_trees", problem.task.measures_of(outputs, fitted, test)), notes
+
+
+def named(prefix: str, figures: dict[str, Any]) -> dict[str, Any]:
     """Returns the finite figures, under their keys in metrics.json."""
     return {
-        f"{prefix}_{name}": float(value) for name, value in figures.items() if np.isfinite(value)
+        f"{prefix}_{name}": np.asarray(value, float).tolist()
+        for name, value in figures.items()
+        if np.isfinite(value).all()
     }
 
 

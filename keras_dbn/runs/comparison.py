@@ -2,9 +2,11 @@
 
 import dataclasses
 import math
-import numbers
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from keras_dbn.runs.results import Results
 
@@ -13,11 +15,16 @@ _HIGHER, _LOWER, _NEITHER = 1, -1, 0
 # In the order shown: a measure's title, and which way is better.
 _MEASURES = {
     "accuracy": ("Accuracy", _HIGHER),
-    "macro_f1": ("Macro F1", _HIGHER),
+    "balanced_accuracy": ("Balanced accuracy", _HIGHER),
+    "log_loss": ("Log loss", _LOWER),
     "roc_auc": ("ROC area", _HIGHER),
+    "pr_auc": ("Precision-recall area", _HIGHER),
+    "macro_f1": ("Macro F1", _HIGHER),
     "rmse": ("RMSE", _LOWER),
     "mae": ("MAE", _LOWER),
     "r2": ("R²", _HIGHER),
+    "interval_coverage": ("Inside the 90% interval", _NEITHER),
+    "rmse_by_target": ("RMSE of {}", _LOWER),
     "squared_error": ("Squared error per row", _LOWER),
     "like_error": ("Like error", _LOWER),
     "rounded_like_error": ("Like error, rounded", _LOWER),
@@ -30,6 +37,8 @@ _MEASURES = {
     "detection_rate": ("Anomalies flagged", _NEITHER),
 }
 _RIVALS = {"scratch": "Same network, no pretraining", "relu": "ReLU network, no pretraining"}
+_TREES = "trees"
+_MOST_TARGETS = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,30 +83,56 @@ class Scores:
         return texts
 
 
-def compare(metrics: Mapping[str, Any]) -> list[Scores]:
+def each_rival_once(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the metrics without those of `relu`, if that is the network `scratch` again."""
+    relu = {key: value for key, value in metrics.items() if key.startswith("baseline_relu_")}
+    is_copy = all(metrics.get(key.replace("relu", "scratch")) == relu[key] for key in relu)
+    return {key: value for key, value in metrics.items() if not (is_copy and key in relu)}
+
+
+def keys_by_measure(metrics: Iterable[str], measures: Iterable[str]) -> dict[str, dict[str, str]]:
+    """Returns each measure's keys among the test figures, by model."""
+    keys: dict[str, dict[str, str]] = {measure: {} for measure in measures}
+    for key in metrics:
+        # The longest, because one measure's name may end in another's.
+        measure = max((each for each in keys if key.endswith(f"_{each}")), key=len, default=key)
+        if key.removeprefix("test_") in keys:
+            keys[key.removeprefix("test_")][OURS] = key
+        elif key.startswith("baseline_") and measure in keys:
+            keys[measure][key.removeprefix("baseline_").removesuffix(f"_{measure}")] = key
+    return keys
+
+
+def compare(results: Results) -> list[Scores]:
     """Returns the scores for each measure that our model or a baseline has."""
-    finite = {
-        key: float(value)
-        for key, value in metrics.items()
-        if isinstance(value, numbers.Real) and math.isfinite(value)
-    }
-    keys: dict[str, dict[str, str]] = {measure: {} for measure in _MEASURES}
-    for key in finite:
-        measure = key.removeprefix("test_")
-        if measure in keys:
-            keys[measure][OURS] = key
-        elif key.startswith("baseline_"):
-            for measure in keys:
-                if key.endswith(f"_{measure}"):
-                    keys[measure][key.removeprefix("baseline_").removesuffix(f"_{measure}")] = key
+    metrics = each_rival_once(results.metrics)
+    finite = (key for key, value in metrics.items() if np.isfinite(np.asarray(value, float)).all())
     return [
-        Scores(
-            *_MEASURES[measure],
-            values={who: finite[key] for who, key in found.items()},
-            keys=frozenset(found.values()),
-        )
-        for measure, found in keys.items()
-        if found
+        score
+        for measure, keys in keys_by_measure(finite, _MEASURES).items()
+        for score in _scores(measure, keys, results)
+    ]
+
+
+def cross_validated(results: Results) -> list[Scores]:
+    """Returns each measure's `mean` and `std` over the folds, in the place of two models."""
+    scores = []
+    for measure in _MEASURES:
+        keys = {part: f"cv_{measure}_{part}" for part in ("mean", "std")}
+        if keys["mean"] in results.metrics:
+            scores += _scores(measure, keys, results)
+    return scores
+
+
+def _scores(measure: str, keys: dict[str, str], results: Results) -> list[Scores]:
+    """Returns a measure's scores: one for each target, if it has a list of a few."""
+    title, direction = _MEASURES[measure]
+    table = pd.DataFrame({who: np.ravel(results.metrics[key]) for who, key in keys.items()})
+    names = results.target_names or [f"target {at + 1}" for at in range(len(table))]
+    return [
+        Scores(title.format(name), direction, values, frozenset(keys.values()))
+        for name, values in zip(names, table.to_dict("records"), strict=False)
+        if len(table) <= _MOST_TARGETS
     ]
 
 
@@ -115,10 +150,10 @@ def model_names(results: Results, scores: list[Scores]) -> dict[str, str]:
 
 def warnings_of(results: Results) -> list[str]:
     """Returns the run's own warnings, and one for each simple baseline that it does not beat."""
-    scores, found = compare(results.metrics), list(results.warnings)
+    scores, found = compare(results), list(results.warnings)
     for who, name in model_names(results, scores).items():
         shared = (each for each in scores if each.direction and {OURS, who} <= each.values.keys())
-        if who in (OURS, *_RIVALS) or (score := next(shared, None)) is None:
+        if who in (OURS, _TREES, *_RIVALS) or (score := next(shared, None)) is None:
             continue
         # A network that computes the linear model differs from it by rounding.
         is_level = math.isclose(score.values[OURS], score.values[who], rel_tol=1e-4)
@@ -129,6 +164,14 @@ def warnings_of(results: Results) -> list[str]:
                 f"“{name}”: {score.texts[OURS]} against {score.texts[who]} ({score.title})."
             )
     return found
+
+
+def against_trees(scores: list[Scores]) -> list[str]:
+    """Returns a sentence if boosted trees win on any measure. They are a peer, not a floor."""
+    shared = [each for each in scores if each.direction and {OURS, _TREES} <= each.values.keys()]
+    lost = [each.title for each in shared if each.best([OURS, _TREES]) == [_TREES]]
+    sentence = f"Boosted trees are ahead of the model on {len(lost)} of {len(shared)} measures"
+    return [f"{sentence}: {', '.join(lost)}."] if lost else []
 
 
 def effects_of_pretraining(scores: list[Scores]) -> Iterator[str]:

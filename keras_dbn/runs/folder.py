@@ -19,7 +19,7 @@ _FLAGS_FILE = "flags.txt"
 _RESULTS = (
     *("history.csv", "test_predictions.csv", "report.html", "figures"),
     *("dbn.keras", "model.keras", "model.json", "recommender.npz", "split.json"),
-    "seen_rows.npz",
+    *("seen_rows.npz", "importance.csv"),
 )
 _REPLACED = (METRICS_FILE, _FLAGS_FILE, *_RESULTS, CHECKPOINTS)
 WRITTEN = (*_REPLACED, RECORD_FILE, "logs", ".lock")

@@ -85,7 +85,7 @@ class Job:
             self._train(run, context, earlier)
             run.save(self.run_dir)
             results = run.results()
-            self._write(results)
+            self._write(results, run.settings)
             self._log_hparams(run.settings, results)
             if self.export_dir:
                 export = export_saved_model(run.model, self.export_dir)
@@ -116,19 +116,24 @@ class Job:
                 )
         return run.train(context)
 
-    def _write(self, results: Results) -> None:
+    def _write(self, results: Results, settings: Settings) -> None:
         write_table(results.history, self.run_dir / "history.csv")
         if results.predictions is not None:
             write_table(results.predictions, self.run_dir / "test_predictions.csv")
+        if results.importance is not None:
+            write_table(results.importance, self.run_dir / "importance.csv")
         shown = dataclasses.replace(
             results,
             notes=[*map(self.reworded, results.notes)],
             warnings=[*map(self.reworded, results.warnings)],
             flags=self.identity.flagfile,
+            figure_format=settings.figure_format,
         )
         write_report(shown, self.run_dir)
 
     def _callbacks(self, stage: str) -> list[keras.callbacks.Callback]:
+        if "/" in stage:  # A fold's curves would bury the model's own.
+            return self.progress(stage)
         # The pretrainer gives each layer a folder itself.
         logs = self.run_dir / "logs" / ("" if stage == "pretrain" else stage)
         return [keras.callbacks.TensorBoard(logs, write_graph=False), *self.progress(stage)]
@@ -144,6 +149,9 @@ class Job:
         with writer.as_default(step=0):
             hparams.hparams(values, trial_id=str(self.run_dir))
             for name, value in results.metrics.items():
-                if name.startswith(("test_", "validation_")) or name.endswith("_at_10"):
+                is_shown = name.startswith(("test_", "validation_", "cv_")) or name.endswith(
+                    "_at_10"
+                )
+                if is_shown and not isinstance(value, list):
                     tf.summary.scalar(name, value)
         writer.close()

@@ -13,10 +13,12 @@ from keras_dbn.columns import is_labelled
 from keras_dbn.errors import InputError
 from keras_dbn.pipeline import Context, FittedModel, scoring
 from keras_dbn.pipeline.doubts import doubts
+from keras_dbn.pipeline.importance import importances
 from keras_dbn.pipeline.problem import choose_task
 from keras_dbn.pipeline.splitting import choose_split
 from keras_dbn.pipeline.visible import encode, input_chunks, take, unknown_values
 from keras_dbn.runs import held_out, shared_rows, tables
+from keras_dbn.runs.cross_validation import CrossValidation, Validated
 from keras_dbn.runs.fingerprints import fingerprint
 from keras_dbn.runs.later_data import read_for, read_like
 from keras_dbn.runs.loading import load_run
@@ -39,6 +41,7 @@ class NetworkRun:
         pretrained: str | None,
         choices: Choices | None = None,
     ) -> None:
+        asked, settings = settings, choices.settings if choices else settings
         earlier = unseen = rows = None
         self._seen_earlier = np.zeros(0, np.uint64)
         if pretrained is None:
@@ -73,7 +76,12 @@ class NetworkRun:
             encoder=encoder,
         )
         self.settings = self._problem.settings
-        self.notes = choices.notes if choices else self.notes + self._problem.notes
+        self.notes += self._problem.notes
+        self._folds = None
+        if asked.folds:
+            self._folds = CrossValidation(self.task, examples, rows, asked, earlier)
+            self.notes.append(self._folds.note)
+        self.notes = choices.notes if choices else self.notes
         if test_dataset is not None:
             self._test = self._read_test(test_dataset, options)
         if self._test is not None:
@@ -92,6 +100,10 @@ class NetworkRun:
         self._outcome = pipeline.fit(self._problem, context)
         self.model = self._outcome.fitted
         self.model.target_names = self._data.target_names
+        self._validated = Validated({}, [])
+        if self._folds:
+            labels = scoring.training_y(self._problem, self._data.y)
+            self._validated = self._folds.carry_out(context, labels)
 
     def save(self, run_dir: Path) -> None:
         shared_rows.record(run_dir, self._seen)
@@ -102,21 +114,35 @@ class NetworkRun:
         problem, outcome, test = self._problem, self._outcome, self._test
         sample = scoring.answered(problem, self.model, self._data.y, test) if test else None
         metrics = scoring.model_figures(problem, outcome, self._data.y, sample)
+        metrics |= self._validated.metrics
         history = history_frame(outcome.histories)
-        notes, charts = [*self.notes, *outcome.notes], self._charts(history, sample)
+        importance, on_columns = (
+            importances(self.model, test, self.settings.seed) if test else (None, [])
+        )
         results = Results(
-            self.name, self.task, metrics | outcome.seconds, history, notes, charts=charts
+            self.name,
+            self.task,
+            metrics | outcome.seconds,
+            history,
+            notes=[*self.notes, *outcome.notes, *on_columns],
+            warnings=self._validated.warnings,
+            importance=importance,
+            target_names=self._data.target_names,
+            charts=self._charts(history, sample, importance),
         )
         if test is None or sample is None:
-            return dataclasses.replace(results, warnings=doubts(problem, outcome))
+            warnings = doubts(problem, outcome)
+            return dataclasses.replace(results, warnings=[*warnings, *results.warnings])
         # The split has kept copies on one side, so only another run can have seen its test rows.
         seen = self._seen if self._test_rows is None else self._seen_earlier
         unshared, warnings = shared_rows.figures(self.model, test.x, sample, seen)
         metrics |= scoring.baseline_figures(problem, outcome, test.x, sample)
+        trees, on_trees = scoring.tree_figures(problem, self.model, test.x, sample)
         return dataclasses.replace(
             results,
-            metrics=metrics | unshared | outcome.seconds,
-            warnings=warnings,
+            metrics=metrics | trees | unshared | outcome.seconds,
+            notes=[*results.notes, *on_trees],
+            warnings=[*warnings, *results.warnings],
             per_class=self.task.per_class(self.model, sample),
             predictions=self._predictions(sample),
         )
@@ -145,8 +171,12 @@ class NetworkRun:
                 raise InputError("The test rows have no labels. Give `test_dataset` some that do.")
             self.task.check_test_labels(targets, test.y)
 
-    def _charts(self, history: pd.DataFrame, test: Sample | None) -> Iterator[figures.Chart]:
+    def _charts(
+        self, history: pd.DataFrame, test: Sample | None, importance: pd.DataFrame | None
+    ) -> Iterator[figures.Chart]:
         task, fitted, x = self.task, self.model, (self._test or self._data).x
+        if importance is not None and isinstance(task, Supervised):
+            yield figures.importance_chart(importance, task.error_title(fitted.targets))
         if test is not None:
             yield from task.charts(fitted, test)
         is_rbm = history["stage"].astype(str).str.startswith("layer_")

@@ -2,6 +2,7 @@
 
 import base64
 import importlib.resources
+import io
 import math
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,14 @@ from typing import Any
 import jinja2
 from PIL import Image
 
-from keras_dbn.figures import DOTS_PER_INCH, Chart, write_charts
+from keras_dbn.figures import DOTS_PER_INCH, Chart, as_png, write_charts
 from keras_dbn.files import written_whole
 from keras_dbn.runs.comparison import (
     OURS,
+    against_trees,
     compare,
+    cross_validated,
+    each_rival_once,
     effects_of_pretraining,
     model_names,
     rounded,
@@ -25,15 +29,17 @@ _SCREEN_PIXELS_PER_INCH = 112
 
 
 def write_report(results: Results, run_dir: str | Path) -> Path:
-    """Writes `figures/*.png` and `report.html` in the run's folder, and returns the page's path."""
-    charts = write_charts(results.charts, Path(run_dir, "figures"))
-    scores = compare(results.metrics)
-    compared = {key for score in scores for key in score.keys}
-    others = {key: value for key, value in results.metrics.items() if key not in compared}
+    """Writes `figures/` and `report.html` in the run's folder, and returns the page's path."""
+    charts = write_charts(results.charts, Path(run_dir, "figures"), results.figure_format)
+    scores, folds = compare(results), cross_validated(results)
+    compared = {key for score in (*scores, *folds) for key in score.keys}
+    metrics, importance = each_rival_once(results.metrics), results.importance
+    others = {key: value for key, value in metrics.items() if key not in compared}
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["written"] = _written
+    environment.filters["rounded"] = rounded
     template = importlib.resources.files(__package__).joinpath("report.html").read_text("utf-8")
     page = environment.from_string(template).render(
         results=results,
@@ -42,6 +48,9 @@ def write_report(results: Results, run_dir: str | Path) -> Path:
         scores=scores,
         warnings=warnings_of(results),
         models=model_names(results, scores),
+        against_trees=against_trees(scores),
+        folds=folds,
+        columns=[] if importance is None else list(importance.itertuples()),
         pretraining=list(effects_of_pretraining(scores)),
         figures=[_embedded(path, chart) for path, chart in charts.items()],
         classes=[] if results.per_class is None else list(results.per_class.itertuples()),
@@ -56,9 +65,10 @@ def write_report(results: Results, run_dir: str | Path) -> Path:
 
 
 def _embedded(path: Path, chart: Chart) -> dict[str, Any]:
-    with Image.open(path) as image:
+    png = path.read_bytes() if path.suffix == ".png" else as_png(chart)
+    with Image.open(io.BytesIO(png)) as image:
         width = round(image.width / DOTS_PER_INCH * _SCREEN_PIXELS_PER_INCH)
-    data = base64.b64encode(path.read_bytes()).decode("ascii")
+    data = base64.b64encode(png).decode("ascii")
     return {"chart": chart, "file": f"figures/{path.name}", "width": width, "data": data}
 
 

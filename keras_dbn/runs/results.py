@@ -24,7 +24,10 @@ class Results:
         flags: The contents of flags.txt.
         per_class: Columns `label`, `precision`, `recall`, `f1` and `rows`.
         predictions: The contents of test_predictions.csv.
+        importance: The contents of importance.csv.
+        target_names: The columns that a measure by target is listed for, if they have names.
         charts: The figures. A generator draws each only as the report is written.
+        figure_format: The suffix of their files.
     """
 
     name: str
@@ -36,7 +39,10 @@ class Results:
     flags: str = ""
     per_class: pd.DataFrame | None = None
     predictions: pd.DataFrame | None = None
+    importance: pd.DataFrame | None = None
+    target_names: Sequence[str] = ()
     charts: Iterable[Chart] = ()
+    figure_format: str = "png"
 
 
 def history_frame(histories: Mapping[str, Mapping[str, list[float]]]) -> pd.DataFrame:

@@ -60,7 +60,8 @@ def figures(
         return {**counted}, ["Every test row is a training row, so the test figures may flatter."]
     others = test.subset(np.flatnonzero(~is_shared))
     found = named("unshared_test", fitted.task.measures(fitted, others))
-    scores = (f"{key.removeprefix('unshared_test_')} {value:.4g}" for key, value in found.items())
+    single = {key: value for key, value in found.items() if not isinstance(value, list)}
+    scores = (f"{key.removeprefix('unshared_test_')} {value:.4g}" for key, value in single.items())
     return counted | found, [
         f"{is_shared.sum():,} of {len(is_shared):,} test rows are training rows. "
         f"Without them: {', '.join(scores) or 'no row has a label'}."

@@ -15,7 +15,7 @@ from keras_dbn_settings import Settings
 Class = TypeVar("Class", bound=type)
 
 _FOR_RUNS_ONLY = (
-    *("task", "seed", "test_fraction", "compare_scratch"),
+    *("task", "seed", "test_fraction", "compare_scratch", "folds", "figure_format"),
     *("likelihood_steps", "like_threshold", "top"),
 )
 _OWN = {

@@ -1,6 +1,6 @@
 """Predicting a class."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
@@ -9,6 +9,7 @@ import pandas as pd
 import scipy.special
 import tensorflow as tf
 from sklearn import metrics
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 from keras_dbn import figures
 from keras_dbn.columns import is_labelled
@@ -25,12 +26,18 @@ from keras_dbn_settings import Anomalies, Finetuning, Recommending, names_in
 
 MOST_CLASSES = 10_000
 _ABSENT = -30.0  # The value of a class that a linear model has not seen.
+_LEAST_PROBABILITY = np.finfo(float).eps  # As in scikit-learn's log loss.
+_AREAS = {"roc_auc": metrics.roc_auc_score, "pr_auc": metrics.average_precision_score}
 
 
 class Classify(Supervised):
     name = "classify"
     title = "Classification"
-    baseline_titles = {"linear": "Logistic regression", "trivial": "Always the commonest class"}
+    baseline_titles = {
+        "trees": "Boosted trees",
+        "linear": "Logistic regression",
+        "trivial": "Always the commonest class",
+    }
     unused_settings = names_in(Anomalies, Recommending)
     answer = "probabilities"
     test_outputs = ("label", "probabilities")
@@ -129,23 +136,46 @@ class Classify(Supervised):
         return -float(scipy.special.log_softmax(values, axis=1)[np.arange(len(y)), y].mean())
 
     def _measures(self, targets: Classes, answers: np.ndarray, y: np.ndarray) -> Measures:
-        truth, guesses = targets.encode(y), answers.argmax(axis=1)
-        present = [each for each in np.unique(truth) if each >= 0 and np.any(truth != each)]
-        areas = [metrics.roc_auc_score(truth == each, answers[:, each]) for each in present]
+        (_, truth), guesses = _with_new_labels(targets, y), answers.argmax(axis=1)
         return {
             "accuracy": metrics.accuracy_score(truth, guesses),
+            "balanced_accuracy": pd.Series(truth == guesses).groupby(truth).mean().mean(),
             "macro_f1": metrics.f1_score(truth, guesses, average="macro", zero_division=0),
-            "roc_auc": float(np.mean(areas)) if areas else np.nan,
+            "log_loss": self.error(targets, answers, targets.encode(y)),
         }
+
+    def measures(self, fitted: Fitted, sample: Sample) -> Measures:
+        found = super().measures(fitted, sample)
+        has_label = is_labelled(sample.y)
+        truth, answers = fitted.targets.encode(sample.y)[has_label], sample.outputs[self.answer]
+        answers, ranked = answers[has_label], _ranked_classes(fitted.targets, truth, sample)
+        for name, area in _AREAS.items() if ranked else ():
+            found[name] = np.mean([area(truth == each, answers[:, each]) for each in ranked])
+        return found
+
+    def error(self, targets: Classes, answers: np.ndarray, y: np.ndarray) -> float:
+        """Returns the log loss. A label that training never saw would make any model's infinite."""
+        given = answers[y >= 0, y[y >= 0]].astype(float)
+        return -np.log(given.clip(_LEAST_PROBABILITY)).mean() if len(given) else np.nan
+
+    def error_title(self, targets: Classes) -> str:
+        return "log loss"
+
+    def trees(self, targets: Classes, x: np.ndarray, y: np.ndarray, **options: Any) -> Callable:
+        seen, sizes = np.unique(y, return_counts=True)
+        # Early stopping splits each class, which it cannot do to a single row.
+        stopping = "auto" if sizes.min() > 1 else False
+        model = HistGradientBoostingClassifier(early_stopping=stopping, **options).fit(x, y)
+        columns = self.as_matrix(targets, seen)
+        return lambda rows: model.predict_proba(rows)[:, : len(seen)] @ columns
+
+    def trees_per_round(self, targets: Classes) -> int:
+        return 1 if len(targets.values) == 2 else len(targets.values)
 
     def per_class(self, fitted: Fitted, test: Sample) -> pd.DataFrame:
         """Returns a row for each class, and then for each label that training never saw."""
         test = test.subset(np.flatnonzero(is_labelled(test.y)))
-        labels, truth = list(fitted.targets.values), fitted.targets.encode(test.y)
-        if (is_new := truth < 0).any():
-            new = Classes.fit(test.y[is_new])
-            truth[is_new] = len(labels) + new.encode(test.y[is_new])
-            labels += list(new.values)
+        labels, truth = _with_new_labels(fitted.targets, test.y)
         columns = metrics.precision_recall_fscore_support(
             truth, test.outputs[self.answer].argmax(1), labels=range(len(labels)), zero_division=0
         )
@@ -154,9 +184,33 @@ class Classify(Supervised):
 
     def charts(self, fitted: Fitted, test: Sample) -> Iterator[figures.Chart]:
         test = test.subset(np.flatnonzero(is_labelled(test.y)))
-        predicted = self.prediction(fitted, test.outputs[self.answer])
-        yield from figures.confusion_charts(test.y, predicted)
+        answers, truth = test.outputs[self.answer], fitted.targets.encode(test.y)
+        yield from figures.confusion_charts(test.y, self.prediction(fitted, answers))
+        ranked = _ranked_classes(fitted.targets, truth, test)
+        yield from figures.probability_charts(truth, answers, fitted.targets.values, ranked)
         yield from super().charts(fitted, test)
 
     def _colouring(self, fitted: Fitted, y: Any) -> dict[str, Any]:
         return {"classes": y}
+
+
+def _with_new_labels(targets: Classes, y: np.ndarray) -> tuple[list, np.ndarray]:
+    """Returns the classes and then the labels that training never saw, and each row's position."""
+    labels, truth = list(targets.values), targets.encode(y)
+    if (is_new := truth < 0).any():
+        new = Classes.fit(y[is_new])
+        truth[is_new] = len(labels) + new.encode(y[is_new])
+        labels += list(new.values)
+    return labels, truth
+
+
+def _ranked_classes(targets: Classes, truth: np.ndarray, sample: Sample) -> list[int]:
+    """Returns the classes to set against the rest: of two, only the one that is rarer in training.
+
+    Some rows must have the class, and some not.
+    """
+    classes = np.arange(len(targets.values))
+    if len(classes) == 2:
+        known = truth if sample.training_y is None else targets.encode(sample.training_y)
+        classes = classes[:1] if np.sum(known == 0) < np.sum(known == 1) else classes[1:]
+    return np.intersect1d(classes, truth).tolist() if len(np.unique(truth)) > 1 else []

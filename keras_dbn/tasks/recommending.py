@@ -31,6 +31,7 @@ class Recommend(Task):
                 "gibbs_steps",
             ),
             *("pretrain_epochs", "pretrain_rate", "pretrain_momentum", "weight_decay"),
+            "figure_format",
         }
     )
 

@@ -1,12 +1,13 @@
 """Predicting one or more quantities."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 from sklearn import metrics
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 from keras_dbn import figures
 from keras_dbn.columns import is_labelled
@@ -24,7 +25,11 @@ from keras_dbn_settings import ONLY_FOR_CLASSIFIERS, Anomalies, Finetuning, Reco
 class Regress(Supervised):
     name = "regress"
     title = "Regression"
-    baseline_titles = {"linear": "Ridge regression", "trivial": "Always the mean"}
+    baseline_titles = {
+        "trees": "Boosted trees",
+        "linear": "Ridge regression",
+        "trivial": "Always the mean",
+    }
     unused_settings = names_in(Anomalies, Recommending) | ONLY_FOR_CLASSIFIERS | {"loss"}
     answer = "value"
     test_outputs = ("value",)
@@ -66,11 +71,28 @@ class Regress(Supervised):
 
     def _measures(self, targets: Quantities, answers: np.ndarray, y: np.ndarray) -> Measures:
         truth = as_quantities(y)
+        squared = metrics.mean_squared_error(truth, answers, multioutput="raw_values")
         return {
-            "rmse": metrics.mean_squared_error(truth, answers) ** 0.5,
+            "rmse": squared.mean() ** 0.5,
+            **({"rmse_by_target": (squared**0.5).tolist()} if targets.count > 1 else {}),
             "mae": metrics.mean_absolute_error(truth, answers),
             "r2": metrics.r2_score(truth, answers) if truth.var(axis=0).all() else np.nan,
         }
+
+    def error(self, targets: Quantities, answers: np.ndarray, y: np.ndarray) -> float:
+        # Otherwise, of several targets only the one with the largest numbers would count.
+        unit = targets.spreads[0] if targets.count == 1 else 1
+        return unit * float(np.sqrt(np.square(targets.encode(answers) - y, dtype=float).mean()))
+
+    def error_title(self, targets: Quantities) -> str:
+        return "RMSE" if targets.count == 1 else "RMSE of the standardised targets"
+
+    def trees(self, targets: Any, x: np.ndarray, y: np.ndarray, **options: Any) -> Callable:
+        models = [HistGradientBoostingRegressor(**options).fit(x, column) for column in y.T]
+        return lambda rows: np.column_stack([model.predict(rows) for model in models])
+
+    def trees_per_round(self, targets: Quantities) -> int:
+        return targets.count
 
     def charts(self, fitted: Fitted, test: Sample) -> Iterator[figures.Chart]:
         test = test.subset(np.flatnonzero(is_labelled(test.y)))

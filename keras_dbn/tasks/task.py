@@ -21,7 +21,7 @@ from keras_dbn.serving import Signature, Tensors
 from keras_dbn.training import Rows
 from keras_dbn_settings import Finetuning, Settings
 
-Measures = dict[str, float]
+Measures = dict[str, Any]  # A number, or a list with one for each target.
 _MOST_COLOURED_VALUES = 10
 
 
@@ -66,7 +66,7 @@ class Sizes:
 class Sample:
     """Rows to measure a model on: their visible units, its outputs, and any labels as given.
 
-    `training_y` are the training rows' labels, which tell an unsupervised task what is normal.
+    `training_y` are the training rows' labels, which tell what is normal and what is rare.
     """
 
     visible: Rows

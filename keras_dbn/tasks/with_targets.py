@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -51,6 +52,22 @@ class Supervised(StackTask):
     @abc.abstractmethod
     def loss(self, values: np.ndarray, y: np.ndarray) -> float:
         """Returns the mean loss of values on encoded targets."""
+
+    @abc.abstractmethod
+    def error(self, targets: Any, answers: np.ndarray, y: np.ndarray) -> float:
+        """Returns the measure that a column's importance is a rise in, on encoded targets."""
+
+    @abc.abstractmethod
+    def error_title(self, targets: Any) -> str:
+        """Returns its name."""
+
+    @abc.abstractmethod
+    def trees(self, targets: Any, x: np.ndarray, y: np.ndarray, **options: Any) -> Callable:
+        """Fits boosted trees, and returns a function that gives outputs like a network's."""
+
+    @abc.abstractmethod
+    def trees_per_round(self, targets: Any) -> int:
+        """Returns the number of trees that each round of boosting adds."""
 
     @abc.abstractmethod
     def _regularisation(self, sizes: Sizes) -> dict[str, float]: ...
@@ -114,8 +131,10 @@ class Supervised(StackTask):
         }
 
     def baselines(self, fitted: Fitted, x: np.ndarray, y: Any, test: Sample) -> dict[str, Measures]:
-        found = {}
-        for name, outputs in self.simple_outputs(fitted.targets, x, y, test.visible).items():
-            answers = {self.answer: self._decoded(fitted.targets, outputs)}
-            found[name] = self.measures(fitted, dataclasses.replace(test, outputs=answers))
-        return found
+        outputs = self.simple_outputs(fitted.targets, x, y, test.visible)
+        return {name: self.measures_of(each, fitted, test) for name, each in outputs.items()}
+
+    def measures_of(self, outputs: np.ndarray, fitted: Fitted, test: Sample) -> Measures:
+        """Measures a baseline's outputs, which are encoded as the network's are."""
+        answers = {self.answer: self._decoded(fitted.targets, outputs)}
+        return self.measures(fitted, dataclasses.replace(test, outputs=answers))
