@@ -70,12 +70,15 @@ def _precision_recall(pairs: list[tuple], labels: Labels, subject: str) -> Chart
 def _calibration(happened: np.ndarray, probability: np.ndarray, what: str, share: str) -> Chart:
     count = int(np.clip(len(happened) // _FEWEST_IN_BIN, 2, _MOST_BINS))
     rows = pd.DataFrame({"probability": probability, "happened": happened}, dtype=float)
-    by_bin = rows.groupby(np.minimum(count * rows["probability"] // 1, count - 1))
+    by_bin = rows.groupby(pd.cut(rows["probability"], count), observed=True)
     (predicted, observed), sizes = by_bin.mean().to_numpy().T, by_bin.size().to_numpy()
     figure, axes = _square("Predicted probability", share)
     axes.plot([0, 1], [0, 1], **DASHED)
     axes.vlines(predicted, *_wilson_interval(observed, sizes), color=BLUE, linewidth=0.8)
     axes.scatter(predicted, observed, s=10 + 70 * sizes / sizes.sum(), color=BLUE, zorder=3)
+    # A rare class may have only small probabilities.
+    top = min(1, 2 * max(predicted.max(), observed.max(), 0.01))
+    axes.set(xlim=(-0.03 * top, 1.03 * top), ylim=(-0.03 * top, 1.03 * top))
     caption = (
         f"{len(rows):,} test rows in {count} equal ranges of {what}. A larger dot holds more rows, "
         "and its bar is a 95% interval. True probabilities lie on the diagonal."

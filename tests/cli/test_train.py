@@ -20,10 +20,14 @@ CLASSES = "train_accuracy test_accuracy test_macro_f1 test_roc_auc baseline_triv
 LAYERS = "reconstruction_error sampled_reconstruction_error pretrain_seconds"
 RANKING = "precision_at_10 recall_at_10 ndcg_at_10 baseline_popularity_precision_at_10"
 NETWORK_CURVES = "feature_map rbm_curves finetuning_curves"
+CLASS_CURVES = f"confusion_matrix roc precision_recall calibration {NETWORK_CURVES}"
 EXPECTED = {  # Some of the metrics, and all the figures.
-    "pixels": (f"{CLASSES} {LAYERS}", f"confusion_matrix {NETWORK_CURVES} filters reconstructions"),
-    "plants": (f"{CLASSES} baseline_linear_accuracy", f"confusion_matrix {NETWORK_CURVES}"),
-    "prices": ("test_rmse test_mae test_r2 baseline_linear_r2", f"residuals {NETWORK_CURVES}"),
+    "pixels": (f"{CLASSES} {LAYERS}", f"{CLASS_CURVES} filters reconstructions"),
+    "plants": (f"{CLASSES} baseline_linear_accuracy", f"{CLASS_CURVES} importance"),
+    "prices": (
+        "test_rmse test_mae test_r2 baseline_linear_r2",
+        f"residuals importance {NETWORK_CURVES}",
+    ),
     "autoencoder": ("test_squared_error", f"{NETWORK_CURVES} filters reconstructions"),
     "digit_model": (
         f"test_roc_auc test_false_alarm_rate {LAYERS}",
@@ -42,7 +46,8 @@ EXPECTED = {  # Some of the metrics, and all the figures.
 def test_each_task_writes_its_run_folder_and_export(shared, name):
     run, (keys, figures) = shared(name), EXPECTED[name]
     models = {"recommender.npz"} if name in ("ratings", "likes") else NETWORK
-    assert {path.name for path in run.folder.iterdir()} | {".lock"} == EVERY_RUN | models
+    tables = {"importance.csv"} if name in ("plants", "prices") else set()
+    assert {path.name for path in run.folder.iterdir()} | {".lock"} == EVERY_RUN | models | tables
     assert {path.stem for path in run.folder.glob("figures/*")} == set(figures.split())
     assert {*keys.split(), "total_seconds"} <= run.metrics.keys()
     assert all(np.isfinite(value).all() for value in run.metrics.values())
@@ -76,11 +81,13 @@ def test_several_targets_are_answered_in_their_own_units(shared):
         np.testing.assert_allclose(table[f"value_{name}"], table[f"truth_{name}"], rtol=0.02)
 
 
-def test_compare_scratch_reports_all_three_networks(shared):
+def test_compare_scratch_shows_each_network_once(shared):
     run = shared("prices")
     assert len({run.metrics[f"{who}_rmse"] for who in ("test", "baseline_scratch")}) == 2
     assert run.metrics["baseline_relu_r2"] > 0.8
     assert "(baselines: scratch " in run.out
+    assert run.metrics["baseline_relu_r2"] == run.metrics["baseline_scratch_r2"]
+    assert ", relu " not in run.out
     assert "Did pretraining help?" in (run.folder / "report.html").read_text()
 
 

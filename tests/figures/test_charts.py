@@ -247,3 +247,34 @@ def test_equal_scores_without_labels_give_a_histogram_alone(draw):
 def test_the_histogram_reaches_past_a_threshold_far_above_the_ordinary_scores(draw):
     (histogram,) = draw(figures.anomaly_chart, np.r_[np.zeros(9), 500], 100.0).figure.axes
     assert histogram.patches[0].get_data().edges[-1] == 125
+
+
+def probability_charts(*arguments):
+    return list(figures.probability_charts(*arguments))
+
+
+def test_probabilities_are_drawn_for_the_class_that_is_shown(draw):
+    rare = np.repeat([0.1, 0.9], [80, 20])
+    truth = np.repeat([0, 1, 0, 1], [8, 72, 10, 10])
+    classes = np.array(["ill", "well"])
+    roc, recall, calibration = draw(probability_charts, truth, np.c_[rare, 1 - rare], classes, [0])
+    assert first_axes(roc).lines[0].get_xydata().tolist() == [[0, 0], [10 / 82, 10 / 18], [1, 1]]
+    assert [10 / 18, 0.5] in first_axes(recall).lines[0].get_xydata().tolist()
+    dots = first_axes(calibration).collections[-1].get_offsets()
+    np.testing.assert_allclose(dots, [[0.1, 0.1], [0.9, 0.5]])
+    assert "“ill”" in roc.caption
+
+
+def test_only_the_commonest_of_many_classes_get_curves(draw):
+    truth = np.repeat(np.arange(12), np.arange(1, 13))
+    roc, *_ = draw(probability_charts, truth, np.full((78, 12), 1 / 12), np.arange(12), range(12))
+    legend = [text.get_text() for text in first_axes(roc).get_legend().get_texts()]
+    assert legend == [f"{each} (0.500)" for each in range(2, 12)]
+
+
+def test_a_pdf_has_no_type_3_fonts(tmp_path):
+    table = pd.DataFrame({"column": ["Größe", "$a$"], "importance": [1, -0.1], "spread": 0.1})
+    charts = (figures.importance_chart(table, "RMSE") for _ in range(1))
+    (path,) = figures.write_charts(charts, tmp_path, "pdf")
+    assert path.name == "importance.pdf"
+    assert b"/FontFile2" in path.read_bytes() and b"/Type3" not in path.read_bytes()

@@ -136,8 +136,35 @@ def test_a_users_text_stays_text_on_the_page(page):
         warnings=[markup],
         charts=figures.confusion_charts(labels, labels),
         per_class=per_class,
+        importance=pd.DataFrame({"column": [markup], "importance": 0.0, "spread": 0.0}),
+        metrics={"test_rmse_by_target": [1.0, 2.0]},
+        target_names=[markup, "b"],
     )
     assert "<script" not in text
-    # The title, heading, note, warning, caption's key, class's row and flags.
-    assert html.unescape(text).count(markup) == 7
+    # The title, heading, note, warning, caption's key, class's row, flags and column, and
+    # the target's headline and results.
+    assert html.unescape(text).count(markup) == 10
     assert ">猫<" in text
+
+
+def test_a_measure_whose_name_ends_in_anothers_makes_no_new_rival(page):
+    metrics = {"test_accuracy": 0.9, "test_balanced_accuracy": 0.7}
+    metrics |= {"baseline_linear_accuracy": 0.8, "baseline_linear_balanced_accuracy": 0.6}
+    assert results(page(metrics=metrics))["Logistic regression"] == ["0.8000", "0.6000"]
+    assert len(results(page(metrics=metrics))) == 2
+
+
+@pytest.mark.parametrize(("relu", "count"), [(0.8, 0), (0.7, 1)])
+def test_a_relu_network_is_shown_only_if_it_is_another_network(page, relu, count):
+    metrics = {"test_accuracy": 0.9, "baseline_scratch_accuracy": 0.8}
+    text = page(metrics=metrics | {"baseline_relu_accuracy": relu})
+    assert text.count("a ReLU network without") == count == len(results(text)) - 2
+    assert "baseline_relu" not in text
+
+
+def test_being_behind_the_trees_is_told_without_a_warning(page):
+    metrics = {"test_accuracy": 0.8, "test_log_loss": 0.3}
+    metrics |= {"baseline_trees_accuracy": 0.9, "baseline_trees_log_loss": 0.4}
+    text = page(metrics=metrics)
+    assert "Boosted trees are ahead of the model on 1 of 2 measures: Accuracy." in text
+    assert 'class="card warning"' not in text

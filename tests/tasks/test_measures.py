@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from sklearn import metrics
 
 from keras_dbn.encoding import Classes, Quantities
 from keras_dbn.tasks import Classify, Regress, Sample, Unsupervised
@@ -60,3 +61,41 @@ def test_alarms_are_measured_as_far_as_the_labels_allow(labels, expected):
 
 def test_new_values_of_a_quantity_are_not_anomalies():
     assert true_anomalies(np.arange(50) / 4, np.array([1.0, 1.1])) is None
+
+
+def class_measures(y, probabilities, training_y):
+    fitted = SimpleNamespace(targets=Classes.fit(training_y))
+    test = sample(np.array(y), np.array(training_y), probabilities=np.array(probabilities))
+    return Classify().measures(fitted, test)
+
+
+def test_the_measures_of_several_classes_are_scikit_learns():
+    random = np.random.default_rng(0)
+    y, probabilities = random.choice(3, 50, p=[0.6, 0.3, 0.1]), random.dirichlet([1] * 3, 50)
+    found = class_measures(y, probabilities, y)
+    expected = {
+        "log_loss": metrics.log_loss(y, probabilities),
+        "balanced_accuracy": metrics.balanced_accuracy_score(y, probabilities.argmax(axis=1)),
+        "pr_auc": metrics.average_precision_score(y, probabilities),
+        "roc_auc": metrics.roc_auc_score(y, probabilities, multi_class="ovr"),
+    }
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("training_y", "area"), [("abb", 1 / 2), ("aab", 11 / 12), ("ab", 11 / 12)]
+)
+def test_of_two_classes_the_one_that_is_rarer_in_training_is_positive(training_y, area):
+    probabilities = [[0.9, 0.1], [0.8, 0.2], [0.3, 0.7], [0.2, 0.8]]
+    assert class_measures([*"babb"], probabilities, [*training_y])["pr_auc"] == pytest.approx(area)
+
+
+def test_each_new_label_has_no_recall_and_stays_out_of_the_log_loss():
+    found = class_measures([*"axy"], [[0.5, 0.5]] * 3, [*"ab"])
+    assert (found["balanced_accuracy"], found["log_loss"]) == pytest.approx((1 / 3, np.log(2)))
+
+
+def test_a_certain_mistake_is_finite_and_one_class_alone_has_no_area():
+    found = class_measures([*"aa"], [[0.0, 1], [1, 0]], [*"ab"])
+    assert found["log_loss"] == pytest.approx(26 * np.log(2))
+    assert found.keys().isdisjoint({"roc_auc", "pr_auc"})
