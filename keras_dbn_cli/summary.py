@@ -29,7 +29,7 @@ def summary(results: Results, export: Path, run_dir: Path, shown: Sequence[str])
     yield from _folds(results.metrics)
     yield from (f"Warning: {warning}" for warning in warnings_of(results))
     if results.importance is not None:
-        columns = results.importance.query("importance > spread")["column"].head(_MOST_COLUMNS)
+        columns = results.importance.query("importance > 2 * spread")["column"].head(_MOST_COLUMNS)
         if len(columns):
             yield f"\nThe columns that matter most: {', '.join(map(repr, columns))}."
     classes = results.per_class

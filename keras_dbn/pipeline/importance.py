@@ -19,6 +19,9 @@ _MOST_CELLS = 30_000_000
 _FEWEST_ROWS, _MOST_ROWS = 100, 5000
 _FEWEST_COLUMNS = 20
 _BLOCKS = 32
+_CALL_CELLS = 2**21
+
+Trial = tuple[set, np.ndarray]  # The columns to shuffle, and the order of rows that they take.
 
 
 def importances(
@@ -37,21 +40,24 @@ def importances(
     rows = np.sort(random.permutation(np.flatnonzero(is_labelled(held_out.y)))[:count])
     x, y = take(held_out.x, rows), fitted.targets.encode(held_out.y[rows])
 
-    def errors(columns: list, orders: list[np.ndarray]) -> np.ndarray:
-        answers = fitted.answers(_shuffled(x, columns, orders), keep=[task.answer])[task.answer]
-        parts = np.split(answers, len(orders))
-        return np.array([task.error(fitted.targets, part, y) for part in parts])
+    def errors(trials: list[Trial]) -> np.ndarray:
+        # Several trials at a time, since each call to the model has a cost for every column.
+        size, found = max(1, _CALL_CELLS // x.size), list[float]()
+        for batch in (trials[at : at + size] for at in range(0, len(trials), size)):
+            answers = fitted.answers(_shuffled(x, batch), keep=[task.answer])[task.answer]
+            found += [task.error(fitted.targets, part, y) for part in np.split(answers, len(batch))]
+        return np.array(found)
 
-    # All columns get the same shuffles, so that chance favours none of them.
-    orders = [random.permutation(len(rows)) for _ in range(_SHUFFLES)]
     kept, most = names, max(_FEWEST_COLUMNS, affordable // len(rows))
     while len(kept) > most:
         blocks = [kept[at::_BLOCKS] for at in range(min(_BLOCKS, len(kept)))]
-        # A shuffle of its own, or the columns that it favours would be measured too high.
-        order = [random.permutation(len(rows))]
-        blocks.sort(key=lambda block: -errors(block, order)[0])
-        kept = [name for block in blocks for name in block][: max(most, math.ceil(len(kept) / 3))]
-    rises = np.array([errors([name], orders) for name in kept]) - errors([], orders)
+        order = random.permutation(len(rows))
+        ranks = np.argsort(-errors([({*block}, order) for block in blocks]), kind="stable")
+        kept = [name for at in ranks for name in blocks[at]][: max(most, math.ceil(len(kept) / 3))]
+    # All columns get the same shuffles, so that chance favours none of them.
+    orders = [random.permutation(len(rows)) for _ in range(_SHUFFLES)]
+    trials: list[Trial] = [({name}, order) for name in kept for order in orders]
+    rises = errors(trials).reshape(-1, _SHUFFLES) - errors([(set(), orders[0])])
     table = pd.DataFrame(
         {"column": kept, "importance": rises.mean(axis=1), "spread": rises.std(axis=1, ddof=1)}
     )
@@ -63,13 +69,14 @@ def importances(
     return table, [note] * (len(kept) < len(names))
 
 
-def _shuffled(x: Any, columns: list, orders: list[np.ndarray]) -> Any:
-    """Returns a copy of the rows for each order, in which these columns alone follow it."""
-    own, order = np.tile(np.arange(len(x)), len(orders)), np.concatenate(orders)
-    copies = take(x, own)
-    if isinstance(x, pd.DataFrame):
-        for name in columns:
-            copies[name] = x[name].array[order]
-    else:
-        copies[:, columns] = x[:, columns][order]
+def _shuffled(x: Any, trials: list[Trial]) -> Any:
+    """Returns a copy of the rows for each trial, one below another."""
+    own = np.arange(len(x))
+    copies = take(x, np.tile(own, len(trials)))
+    for name in {name for columns, _ in trials for name in columns}:
+        rows = np.concatenate([order if name in columns else own for columns, order in trials])
+        if isinstance(x, pd.DataFrame):
+            copies[name] = x[name].array[rows]
+        else:
+            copies[:, name] = x[rows, name]
     return copies
