@@ -3,8 +3,6 @@
 import dataclasses
 import time
 
-import numpy as np
-
 from keras_dbn.models import DBN
 from keras_dbn.pipeline import networks, spreading, stages
 from keras_dbn.pipeline.defaults import has_members
@@ -14,7 +12,7 @@ from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context, Histories
 from keras_dbn.pipeline.threshold import threshold_for
 from keras_dbn.pipeline.validation import Finetuned, network_outputs
-from keras_dbn.tasks import Classify, Regress
+from keras_dbn.tasks import Regress
 from keras_dbn.tasks.classify import weigh_classes
 from keras_dbn.tasks.intervals import Intervals
 from keras_dbn.tasks.linear import affordable
@@ -95,9 +93,8 @@ def _fitted(problem: Problem, dbn: DBN, finetuned: Finetuned) -> tuple[FittedMod
     task, rows, outputs, notes = problem.task, finetuned.rows, finetuned.outputs, []
     dbn = networks.copy_dbn(dbn, "float32")
     fitted = FittedModel(task, problem.encoder, dbn, finetuned.model, problem.targets)
-    if problem.settings.class_weight == "balanced" and isinstance(task, Classify):
-        counts = np.bincount(problem.y[problem.labelled], minlength=len(problem.targets.values))
-        weigh_classes(finetuned.model, 1 / counts.clip(1))
+    if (weights := problem.class_weights) is not None:
+        weigh_classes(finetuned.model, weights)
     if isinstance(task, Regress):
         if not len(rows):
             rows = affordable(problem.labelled, problem.encoder.width)

@@ -58,6 +58,13 @@ class Problem:
     notes: list[str]
     pretrained: FittedModel | None = None
 
+    @property
+    def class_weights(self) -> np.ndarray | None:
+        """What each class's odds are multiplied by, if `class_weight` asks for that."""
+        if self.settings.class_weight != "balanced" or not isinstance(self.task, Classify):
+            return None
+        return 1 / np.bincount(self.y[self.labelled], minlength=len(self.targets.values)).clip(1)
+
     def examples(self, rows: np.ndarray) -> tuple[np.ndarray, Any]:
         """Returns as many of these rows as a linear model can afford, and their encoded targets."""
         rows = affordable(rows, self.encoder.width)

@@ -28,7 +28,8 @@ def answered(problem: Problem, fitted: FittedModel, y: Any, test: Examples) -> S
     if test.x.shape[0] <= _MOST_MAPPED_ROWS:
         keep.append("features")
     visible = encoded_rows(test.x, problem.encoder, problem.settings.binarize, has_gaps=True)
-    return Sample(visible, fitted.answers(test.x, keep=keep), test.y, training_y(problem, y))
+    outputs = fitted.answers(test.x, keep=keep)
+    return Sample(visible, outputs, test.y, training_y(problem, y), problem.class_weights)
 
 
 def training_y(problem: Problem, y: Any) -> Any:

@@ -107,9 +107,10 @@ def compare(results: Results) -> list[Scores]:
     """Returns the scores for each measure that our model or a baseline has."""
     metrics = each_rival_once(results.metrics)
     finite = (key for key, value in metrics.items() if np.isfinite(np.asarray(value, float)).all())
+    measures = sorted(_MEASURES, key=lambda measure: measure != results.main_measure)
     return [
         score
-        for measure, keys in keys_by_measure(finite, _MEASURES).items()
+        for measure, keys in keys_by_measure(finite, measures).items()
         for score in _scores(measure, keys, results)
     ]
 

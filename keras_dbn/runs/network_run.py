@@ -126,6 +126,8 @@ class NetworkRun:
             history,
             notes=[*self.notes, *outcome.notes, *on_columns],
             warnings=self._validated.warnings,
+            # Balancing gives up accuracy on purpose.
+            main_measure=None if problem.class_weights is None else "balanced_accuracy",
             importance=importance,
             target_names=self._data.target_names,
             charts=self._charts(history, sample, importance),

@@ -24,6 +24,7 @@ class Results:
         flags: The contents of flags.txt.
         per_class: Columns `label`, `precision`, `recall`, `f1` and `rows`.
         predictions: The contents of test_predictions.csv.
+        main_measure: The one that is shown first and judged by, if it is not the usual one.
         importance: The contents of importance.csv.
         target_names: The columns that a measure by target is listed for, if they have names.
         charts: The figures. A generator draws each only as the report is written.
@@ -39,6 +40,7 @@ class Results:
     flags: str = ""
     per_class: pd.DataFrame | None = None
     predictions: pd.DataFrame | None = None
+    main_measure: str | None = None
     importance: pd.DataFrame | None = None
     target_names: Sequence[str] = ()
     charts: Iterable[Chart] = ()

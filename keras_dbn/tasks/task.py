@@ -71,12 +71,14 @@ class Sample:
     """Rows to measure a model on: their visible units, its outputs, and any labels as given.
 
     `training_y` are the training rows' labels, which tell what is normal and what is rare.
+    `class_weights` have multiplied the model's odds, if it is balanced.
     """
 
     visible: Rows
     outputs: dict[str, np.ndarray]
     y: Any
     training_y: Any = None
+    class_weights: np.ndarray | None = None
 
     def subset(self, rows: np.ndarray) -> Self:
         outputs = {name: values[rows] for name, values in self.outputs.items()}

@@ -141,9 +141,14 @@ class Supervised(StackTask):
 
     def baselines(self, fitted: Fitted, x: np.ndarray, y: Any, test: Sample) -> dict[str, Measures]:
         outputs = self.simple_outputs(fitted.targets, x, y, test.visible)
-        return {name: self.measures_of(each, fitted, test) for name, each in outputs.items()}
+        # Balanced, a constant would have no answer to prefer.
+        tests = {"trivial": dataclasses.replace(test, class_weights=None), "linear": test}
+        return {name: self.measures_of(outputs[name], fitted, tests[name]) for name in outputs}
 
     def measures_of(self, outputs: np.ndarray, fitted: Fitted, test: Sample) -> Measures:
-        """Measures a baseline's outputs, which are encoded as the network's are."""
+        """Measures a baseline's outputs, encoded and balanced as the network's are."""
+        if test.class_weights is not None:
+            odds = outputs * test.class_weights
+            outputs = odds / odds.sum(axis=1, keepdims=True)
         answers = {self.answer: self._decoded(fitted.targets, outputs)}
         return self.measures(fitted, dataclasses.replace(test, outputs=answers))

@@ -106,3 +106,15 @@ def test_each_target_has_its_own_rmse(shared):
     assert run.metrics["test_rmse_by_target"] == pytest.approx(expected)
     assert run.metrics["baseline_trees_r2"] > 0.8
     assert "RMSE of mass" in (run.folder / "report.html").read_text("utf-8")
+
+
+def test_a_balanced_model_meets_balanced_baselines_and_is_not_judged_by_accuracy(tmp_path):
+    random = np.random.default_rng(0)
+    y = random.random(1000) < 0.05
+    pd.DataFrame({"x": random.normal(1.5 * y), "y": y}).to_csv("t.csv", index=False)
+    run = train(
+        tmp_path, "t.csv", f"--target=y {BRIEF} --class_weight=balanced --test_fraction=0.5"
+    )
+    assert run.metrics["test_accuracy"] < 0.9 < run.metrics["baseline_trivial_accuracy"]
+    assert run.metrics["baseline_linear_balanced_accuracy"] > 0.7
+    assert "Always the commonest class" not in run.out
