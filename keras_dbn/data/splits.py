@@ -138,12 +138,12 @@ def cross_validation_rows(x: Any, y: np.ndarray | None, count: int, **rules: Any
     times = time_order(x)[1]
     if times is None or len(np.unique(times[numbers >= 0])) < 2:
         times = np.arange(x.shape[0])
-    pairs = []
+    labelled, pairs = rows if y is None else rows[is_labelled(y[rows])], []
     for number in range(1 if is_ordered else 0, numbers.max() + 1):
-        held, kept = rows[numbers[rows] == number], rows[numbers[rows] != number]
+        held, kept = labelled[numbers[labelled] == number], rows[numbers[rows] != number]
         if is_ordered:
             kept = kept[times[kept] < times[held].min()]
-        if (numbers[kept] >= 0).any():
+        if np.isin(kept, labelled).any():
             pairs.append((kept, held))
     if len(pairs) < 2:
         remedy = "Give `split='random'`" if is_ordered else "Choose another `group_column`"

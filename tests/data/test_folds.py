@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from keras_dbn.data.splits import cross_validation_rows, fold_rows
@@ -57,6 +57,7 @@ def test_ordered_folds_train_on_all_that_came_before(x):
 
 
 @settings(max_examples=30, deadline=None)
+@example(seed=64, count=2, has_groups=True, direction=-1)
 @given(st.integers(0, 1000), st.integers(2, 6), st.booleans(), st.sampled_from([1, -1]))
 def test_no_fold_trains_on_a_later_row_or_a_tested_group(seed, count, has_groups, direction):
     random = np.random.default_rng(seed)
@@ -65,6 +66,7 @@ def test_no_fold_trains_on_a_later_row_or_a_tested_group(seed, count, has_groups
     y = np.where(random.random(120) < 0.3, np.nan, 1.0)
     for kept, held, _ in cross_validation_rows(dated(days), y, count, groups=groups, **RULES):
         assert days[kept].max() < days[held].min()
+        assert not np.isnan(y[held]).any()
         assert groups is None or set(groups[kept]).isdisjoint(groups[held])
 
 
