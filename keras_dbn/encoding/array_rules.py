@@ -17,7 +17,9 @@ FEWEST_GREY_COLUMNS = 16
 MOST_SCALE_RATIO = 30
 
 
-def fit_array(x: Any, rows: np.ndarray, visible_units: str | None, quantiles: bool) -> ArrayEncoder:
+def fit_array(
+    x: Any, rows: np.ndarray, visible_units: str | None, has_targets: bool
+) -> ArrayEncoder:
     """Fits an encoder to `x[rows]`, where `x` is an array, a memory map or a CSR matrix."""
     shape = [int(size) for size in x.shape[1:]]
     survey = Survey.of(x, rows)
@@ -51,7 +53,7 @@ def fit_array(x: Any, rows: np.ndarray, visible_units: str | None, quantiles: bo
     if one_range is None or visible_units == "gaussian":
         columns = (column.astype(np.float64) for column in survey.sample.T)
         numbers = Numbers.fit(
-            columns, visible_units, math.prod(shape) if quantiles and len(shape) == 1 else 0
+            columns, visible_units, math.prod(shape) if has_targets and len(shape) == 1 else 0
         )
     elif is_sparse and not (is_binary or are_pixels) and _mixes_scales(survey):
         peaks = x[rows].nanmax(axis=0).toarray().ravel().astype(float)

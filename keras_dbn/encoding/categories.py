@@ -17,8 +17,9 @@ from keras_dbn.unit_types import Bernoulli, Categorical
 
 MOST_DISTINCT_VALUES = 10_000
 MOST_CATEGORIES = 500
+MOST_WITH_TARGETS = 48  # Beyond these, `Effects` serve better than a unit each.
 POOL_NAME = "(other)"
-_FEWEST_NAMED_ROWS = 5  # Or a twentieth of the rows. A rarer name may be a person's.
+FEWEST_NAMED_ROWS = 5  # Or a twentieth of the rows. A rarer name may be a person's.
 _HASHES = 2**48  # JSON holds these exactly, and a column's number fits beside one in an int64.
 _TRUTH_VALUES = [("true", "1", "yes"), ("false", "0", "no")]
 # Spaces, leading zeros, a comma that cannot separate thousands, and trailing zeros.
@@ -45,15 +46,14 @@ class Categories:
     positions: list[int]
 
     @classmethod
-    def fit(cls, column: pd.Series, may_be_id: bool) -> Self | None:
+    def fit(cls, column: pd.Series, may_be_id: bool, has_targets: bool = False) -> Self | None:
         """Returns None for an id: a column with nine tenths of its rows in rare values."""
-        spelled, codes = (part.numpy() for part in _spelled(as_text(column)))
-        spellings, merged = np.unique(spelled, return_inverse=True)
-        _, first, sizes = np.unique(merged[codes], return_index=True, return_counts=True)
+        texts, codes = spellings(as_text(column))
+        _, first, sizes = np.unique(codes, return_index=True, return_counts=True)
         # One word among blanks, as in a ticked box, is a choice between two.
-        found = np.flatnonzero((spellings != b"") | (len(spellings) == 2))
+        found = np.flatnonzero((texts != b"") | (len(texts) == 2))
         rows = sizes[found].sum()
-        is_common = sizes >= np.clip(rows // 500, 2, 10)
+        is_common = sizes >= np.clip(rows // 500, 2, FEWEST_NAMED_ROWS if has_targets else 10)
         if sizes[found][is_common[found]].sum() < rows / 10:
             if may_be_id:
                 return None
@@ -65,13 +65,14 @@ class Categories:
             )
         if pd.api.types.is_numeric_dtype(column):
             found = found[np.argsort(column.to_numpy()[first[found]])]
-        is_common[found[np.argsort(-sizes[found], kind="stable")[MOST_CATEGORIES:]]] = False
+        most = MOST_WITH_TARGETS if has_targets else MOST_CATEGORIES
+        is_common[found[np.argsort(-sizes[found], kind="stable")[most:]]] = False
         is_common |= (~is_common[found]).sum() == 1
         common, rare = found[is_common[found]], found[~is_common[found]]
-        is_named = sizes >= np.clip(rows / 20, 2, _FEWEST_NAMED_ROWS)
+        is_named = sizes >= np.clip(rows / 20, 2, FEWEST_NAMED_ROWS)
         values = column.astype(object).fillna("").array[first]
         names = [plain(values[at]) if is_named[at] else POOL_NAME for at in common]
-        return cls.spelled(names, [spellings[at].decode() for at in (*common, *rare)], loosely=True)
+        return cls.spelled(names, [texts[at].decode() for at in (*common, *rare)], loosely=True)
 
     @classmethod
     def spelled(cls, names: list[Any], spellings: list[str], *, loosely: bool) -> Self:
@@ -128,8 +129,12 @@ class CategoryColumns:
             [np.arange(column.count - column.width, column.count) for column in columns]
         ).astype(np.float32)
 
+    def positions(self, text: tf.Tensor) -> tf.Tensor:
+        """Returns each cell's position among its column's categories, or NaN."""
+        return self._find(*_spelled(text))
+
     def encode(self, text: tf.Tensor) -> tf.Tensor:
-        positions = tf.gather(self._find(*_spelled(text)), self._column_of_unit)
+        positions = tf.gather(self.positions(text), self._column_of_unit)
         is_on = tf.cast(positions == self._position_of_unit[:, None], tf.float32)
         return tf.transpose(tf.where(tf.math.is_nan(positions), positions, is_on))
 
@@ -138,7 +143,6 @@ class CategoryColumns:
         return tf.math.is_nan(self._find(spelled, codes)) & tf.gather(spelled != "", codes)
 
     def _find(self, spelled: tf.Tensor, codes: tf.Tensor) -> tf.Tensor:
-        """Returns each cell's position among its column's categories, or NaN."""
         hashes = tf.stack([_hashed(spelled, loosely) for loosely in (False, True)])
         pairs = tf.gather(hashes, codes, axis=1) * len(self._columns) + self._columns[:, None]
         nearest = tf.searchsorted(self._pairs, tf.reshape(pairs, [-1]))
@@ -146,6 +150,13 @@ class CategoryColumns:
         is_known = tf.gather(self._pairs, nearest) == pairs
         exact, loose = tf.unstack(tf.where(is_known, tf.gather(self._positions, nearest), np.nan))
         return tf.where(tf.math.is_nan(exact), loose, exact)
+
+
+def spellings(text: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the distinct spellings in a column, and each cell's position among them."""
+    spelled, codes = (part.numpy() for part in _spelled(text))
+    distinct, merged = np.unique(spelled, return_inverse=True)
+    return distinct, merged[codes]
 
 
 def _spelled(text: Any) -> tuple[tf.Tensor, tf.Tensor]:

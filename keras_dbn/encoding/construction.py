@@ -28,7 +28,7 @@ def fit_encoder(
     binarize: bool = False,
     given: Collection[str] = (),
     trends: Trends | None = None,
-    quantiles: bool = False,
+    has_targets: bool = False,
 ) -> Encoder:
     """Chooses and fits an encoding, looking only at the training rows.
 
@@ -39,7 +39,7 @@ def fit_encoder(
         binarize: The caller will sample the units, so numbers must be scaled to [0, 1].
         given: The columns whose kind the user has said, which are kept even if they look like ids.
         trends: By default, all are carried on.
-        quantiles: Whether numbers also get ordinal units, unless `visible_units` says otherwise.
+        has_targets: Whether numbers also get quantiles, and categories may get `Effects`.
     """
     if visible_units not in (None, "bernoulli", "gaussian"):
         raise InputError(f"`visible_units` must be bernoulli or gaussian, not {visible_units!r}.")
@@ -56,11 +56,10 @@ def fit_encoder(
         raise InputError(f"There are no values to train on in data of shape {shape}.")
 
     encoder: Encoder
-    quantiles = quantiles and visible_units is None
     if isinstance(x, Table):
-        encoder = fit_table(x, rows, visible_units, given, trends or Trends(), quantiles)
+        encoder = fit_table(x, rows, visible_units, given, trends or Trends(), has_targets)
     else:
-        encoder = fit_array(x, rows, visible_units, quantiles)
+        encoder = fit_array(x, rows, visible_units, has_targets)
     if not encoder.width:
         raise InputError(
             f"No column of the {len(rows)} sample(s) is left to learn from. "

@@ -26,5 +26,6 @@ def migrated(fields: dict[str, Any], zone: str) -> dict[str, Any]:
         "calendars": {name_of[key]: calendar for key, calendar in fields["calendars"].items()},
         "categories": categories,
         "bounds": {},
+        "effects": {},
         "time_parts": {},
     }

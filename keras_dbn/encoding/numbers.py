@@ -103,7 +103,7 @@ class Numbers:
                 numbers.ranged.add(position, usual[0], usual[-1] - usual[0])
             else:
                 numbers.standardised.add(position, *mean_and_spread(_without_outliers(values)))
-                if position < ranked:
+                if position < ranked and not visible_units:
                     ordered[position] = values
         numbers.quantiles = Quantiles.fit(ordered)
         return numbers

@@ -11,7 +11,7 @@ from keras_dbn.unit_types import Ordinal
 
 _MOST_STEPS = 48  # For one column.
 _MOST_UNITS = 320  # For all of them, so that a wide table has coarser steps, or none.
-_STEP = 0.1  # So that a step between two quantiles is a detail on the number's own weight.
+_STEP = 0.15  # So that a step between two quantiles is a detail on the number's own weight.
 _NARROWEST = 1e-300  # TensorFlow flushes subnormal numbers to zero.
 
 

@@ -14,10 +14,12 @@ from keras_dbn.columns.names import listed, names_like
 from keras_dbn.compiled import compiled_once
 from keras_dbn.encoding.categories import Categories, CategoryColumns
 from keras_dbn.encoding.dates import Calendar, as_iso
+from keras_dbn.encoding.effects import Effects
 from keras_dbn.encoding.encoder import Encoder, Inputs, Units
 from keras_dbn.encoding.keys import keys_for
 from keras_dbn.encoding.numbers import Numbers, clip
 from keras_dbn.errors import InputError
+from keras_dbn.unit_types import Gaussian
 
 _CONVERTERS = {
     "number": lambda column: column.to_numpy(np.float64),
@@ -41,6 +43,7 @@ class TableEncoder(Encoder):
         categories: The categories of each text column.
         bounds: The range within which a time's trend is held, if it is not carried on.
         time_parts: The weights that add numeric columns up to one time, whose trend is carried on.
+        effects: The last units, for some of the text columns.
     """
 
     header: list[str]
@@ -50,6 +53,7 @@ class TableEncoder(Encoder):
     categories: dict[str, Categories]
     bounds: dict[str, list[float]]
     time_parts: dict[str, float]
+    effects: dict[str, Effects] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
@@ -59,6 +63,9 @@ class TableEncoder(Encoder):
             for field, kind in kinds.items()
         }
         parts["numbers"] = Numbers.from_fields(fields["numbers"])
+        parts["effects"] = {
+            name: Effects.from_fields(each) for name, each in fields["effects"].items()
+        }
         return cls(**fields | parts)
 
     @functools.cached_property
@@ -130,12 +137,14 @@ class TableEncoder(Encoder):
         visible = self.numbers.encode(self._matrix(inputs))
         if not self.categories:
             return visible
-        return tf.concat([visible, self._text_columns.encode(self._text(inputs))], axis=1)
+        effects = [each.encode(inputs[self.keys[name]]) for name, each in self.effects.items()]
+        return tf.concat([visible, self._text_columns.encode(self._text(inputs)), *effects], axis=1)
 
     def decode(self, visible: tf.Tensor) -> tf.Tensor:
         groups = self._groups()
         widths = [categories.width for categories in groups]
-        numeric, *units = tf.split(visible, [self.width - sum(widths), *widths], axis=1)
+        first = sum(width for _, width in self.numbers.units())
+        numeric, *units, _ = tf.split(visible, [first, *widths, -1], axis=1)
         parts = [self.numbers.decode(numeric)]
         parts += [group.decode(each)[:, None] for group, each in zip(groups, units, strict=True)]
         positions = {name: at for at, name in enumerate([*self._matrix_names(), *self.text_names])}
@@ -198,4 +207,5 @@ class TableEncoder(Encoder):
 
     def _units(self) -> Units:
         groups = [run for categories in self._groups() for run in categories.units()]
-        return self.numbers.units() + groups
+        effects: Units = [(Gaussian, each.width) for each in self.effects.values()]
+        return self.numbers.units() + groups + effects

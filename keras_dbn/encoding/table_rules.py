@@ -41,7 +41,7 @@ def fit_table(
     visible_units: str | None,
     given: Collection[str],
     trends: Trends,
-    quantiles: bool,
+    has_targets: bool,
 ) -> TableEncoder:
     """Fits an encoder to some rows. The columns whose kind was `given` are not taken for ids."""
     header = [str(name) for name in table.values]
@@ -72,7 +72,7 @@ def fit_table(
         elif column.kind == "date":
             calendars[name] = Calendar.fit(dates := as_iso(series))
             dated[name] = calendars[name].features(dates).numpy()
-        elif found := Categories.fit(series, may_be_id):
+        elif found := Categories.fit(series, may_be_id, has_targets):
             categories[name] = found
         else:
             said[_IDS].append(name)
@@ -90,7 +90,7 @@ def fit_table(
         trend = features[name][:, :1].clip(bounds[name][0], last)
         features[name] = np.hstack([trend, features[name][:, 1:]])
     matrix = (each for part in features.values() for each in part.T)
-    numbers = Numbers.fit(matrix, visible_units, len(numeric) if quantiles else 0)
+    numbers = Numbers.fit(matrix, visible_units, len(numeric) if has_targets else 0)
     told = {at: name for at, name in enumerate(numeric) if trends.ways.get(name) != "drop"}
     ticked = {name for name, each in categories.items() if "" in each.names}
     encoder = TableEncoder(
@@ -107,7 +107,7 @@ def fit_table(
     )
     if not encoder.width and said[_ROW_NUMBERS]:  # They are all that there is to learn from.
         return fit_table(
-            table, rows, visible_units, [*given, *said[_ROW_NUMBERS]], trends, quantiles
+            table, rows, visible_units, [*given, *said[_ROW_NUMBERS]], trends, has_targets
         )
     if encoder.width > MOST_UNITS:
         raise InputError(

@@ -39,7 +39,7 @@ def choose_encoder(
         rows=rows,
         visible_units=settings.visible_units,
         binarize=settings.binarize,
-        quantiles=y is not None,
+        has_targets=y is not None,
     )
     if not isinstance(x, pd.DataFrame):
         if settings.ignore_columns or settings.categorical_columns or settings.numeric_columns:

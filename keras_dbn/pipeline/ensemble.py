@@ -18,7 +18,7 @@ from keras_dbn.training.checkpoints import fit_resumably
 _ADAM_BETA_2 = 0.95
 _WATCHED_ROWS = 4000  # Validated after each epoch.
 _JUDGED_ROWS = 20_000  # Validated at the end.
-_TRIAL_ROWS = 50_000  # The rows that each start is trained on, counting every pass.
+_TRIAL_ROWS = 20_000  # The rows that each start is trained on, counting every pass.
 _LINEAR_SHARES = np.linspace(0, 1, 11)
 
 

@@ -1,18 +1,22 @@
 """Raw rows made ready for training: split, encoded, and with every setting chosen."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from keras_dbn.columns import Column, is_labelled, read_columns
+from keras_dbn.data.splits import fold_rows
 from keras_dbn.encoding import Classes, Encoder, holds_classes
+from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.errors import InputError
 from keras_dbn.models.members import NO_FOLD
 from keras_dbn.pipeline import defaults, limits
 from keras_dbn.pipeline.encoders import choose_encoder, named_columns
 from keras_dbn.pipeline.fitted import FittedModel
+from keras_dbn.pipeline.many_categories import with_effects
 from keras_dbn.pipeline.splitting import DEFAULT_MEMBERS, choose_split, members_folds, splitter
 from keras_dbn.pipeline.visible import as_matrix, encoded_rows
 from keras_dbn.tasks import (
@@ -128,7 +132,8 @@ def prepare(
         settings, on_splitting = choose_split(task, x, y, settings)
         notes += on_splitting
 
-    targets, encoded, labelled = None, None, rows
+    encoded: Any = None
+    targets, labelled = None, rows
     if y is not None and isinstance(task, Supervised):
         labelled = rows[is_labelled(y[rows])]
         if settings.labeled_rows:
@@ -162,6 +167,18 @@ def prepare(
         labelled = np.intersect1d(labelled, train)
         notes.append(f"Validation: {note}")
 
+    effects = None
+    if has_members and isinstance(encoder, TableEncoder):
+        deal = functools.partial(splitter(task, x, y, settings, fold_rows), 5, rows=labelled)
+        encoder, effects, on_effects = with_effects(
+            encoder,
+            x.iloc[labelled],
+            encoded[labelled],
+            lambda: deal().numbers[labelled],
+            pretrained is not None,
+        )
+        notes += on_effects
+
     has_gaps = encoder.has_gaps or pretrained is not None
     if pretrained:
         settings = defaults.for_stack(settings, pretrained.dbn)
@@ -179,6 +196,8 @@ def prepare(
     if not pretrained:
         defaults.check_stack(settings, encoder)
     visible = encoded_rows(x, encoder, settings.binarize, has_gaps)
+    if effects is not None:
+        visible.source[labelled, -effects.shape[1] :] = effects
     notes.append(defaults.describe(settings, encoder))
     notes += task.notes(settings, pretrained is not None)
     return Problem(

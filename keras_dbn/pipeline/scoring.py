@@ -56,6 +56,11 @@ def model_figures(problem: Problem, outcome: Outcome, y: Any, test: Sample | Non
     costly = task.held_out_measures(fitted, held_out, problem.settings)
     for part, sample in samples.items():
         found |= named(part, task.measures(fitted, sample) | costly.get(part, {}))
+    folded = outcome.finetuned
+    if isinstance(task, Supervised) and folded and len(folded.rows) and "validation" not in parts:
+        visible, seen = problem.visible.subset(folded.rows), training_y(problem, y)
+        sample = Sample(visible, {}, y[folded.rows], seen, problem.class_weights)
+        found |= named("validation", task.measures_of(folded.outputs, fitted, sample))
     return found
 
 

@@ -79,18 +79,18 @@ def splitter(
 def members_folds(
     task: StackTask, x: Any, y: Any, settings: Settings, labelled: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
-    """Returns, for each row, the member that leaves it out, and a note. None loses over a fifth."""
+    """Returns, for each row, the member that leaves it out, and a note."""
     numbers, asked = np.full(x.shape[0], NO_FOLD), settings.validation_rows
     if len(labelled) < FEWEST_VALIDATED_ROWS or asked == 0 or (asked and settings.members == 1):
         return numbers, []
     count = max(settings.members, DEFAULT_MEMBERS)
     folds = splitter(task, x, y, settings, fold_rows)(count, rows=labelled)
-    if not (last := folds.numbers.max()):
+    if (last := folds.numbers.max()) < 1:
         return numbers, []
     numbers[labelled] = last - folds.numbers[labelled]  # A lone member leaves out the latest.
     numbers[numbers >= settings.members] = NO_FOLD
     how = "stretches of time" if folds.is_ordered else "random folds"
     return numbers, [
-        f"Validation: Each of {settings.members} networks (`members`) leaves out one of "
-        f"{last + 1} {how}, which keep any groups and copies whole."
+        f"Validation: The rows are dealt into {last + 1} {how}, keeping any groups and copies "
+        f"whole, and each of {min(last + 1, settings.members)} networks (`members`) leaves one out."
     ]

@@ -27,7 +27,8 @@ def answer_columns(outputs: dict[str, np.ndarray], schema: dict[str, Any]) -> pd
         probabilities = pd.DataFrame(outputs["probabilities"], columns=names)
         return pd.concat([pd.Series(outputs["label"], name="label"), probabilities], axis=1)
     if "value" in outputs:
-        return by_target("value", outputs["value"], schema)
+        names = [name for name in ("value", "lower", "upper") if name in outputs]
+        return pd.concat([by_target(name, outputs[name], schema) for name in names], axis=1)
     features = pd.DataFrame(outputs.get("features")).add_prefix("feature_")
     alarms = {name: outputs[name] for name in ("anomaly_score", "is_anomaly") if name in outputs}
     return pd.concat([pd.DataFrame(alarms), features], axis=1)

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import numbers
 import textwrap
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 from sklearn.utils import check_random_state
@@ -67,6 +67,8 @@ def settings_of(parameters: dict[str, Any], task: str) -> Settings:
         seed = generator.randint(2**31 - 1)
     names = {field.name for field in dataclasses.fields(Settings)}.intersection(parameters)
     values: dict[str, Any] = {name: parameters[name] for name in names}
+    if isinstance(values.get("class_weight"), Mapping):  # The classifier applies those itself.
+        del values["class_weight"]
     values.update(task=task, seed=seed)
     try:
         return Settings(**values)

@@ -1,6 +1,7 @@
 """The estimators that are fine-tuned on targets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +13,9 @@ from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from keras_dbn.columns.labels import as_targets, is_labelled, labelled_targets
+from keras_dbn.columns.names import listed
 from keras_dbn.encoding import Classes
+from keras_dbn.errors import InputError
 from keras_dbn.pipeline.fitted import run_traced
 from keras_dbn.pipeline.visible import encode
 from keras_dbn.serving import Tensors
@@ -20,6 +23,7 @@ from keras_dbn.sklearn.conversion import with_gaps
 from keras_dbn.sklearn.estimator import DBNEstimator
 from keras_dbn.sklearn.parameters import with_arguments
 from keras_dbn.tasks import Classify, Regress, Supervised
+from keras_dbn.tasks.classify import weigh_classes
 from keras_dbn_settings import ONLY_FOR_CLASSIFIERS
 
 
@@ -50,17 +54,23 @@ class DBNClassifier(ClassifierMixin, _Supervised):
     """
 
     _task = Classify()
+    class_weight: Any
 
     def fit(self, X: Any, y: Any) -> Self:
         """Trains. A row whose label is None, NaN or "" is unlabelled; -1 is a class."""
         if y is not None:
             if np.asarray(y).shape[1:] == (1,):
                 column_or_1d(y, warn=True)
-            check_classification_targets(_known(with_gaps(y, self._task)))
+            check_classification_targets(labels := _known(with_gaps(y, self._task)))
+            if isinstance(self.class_weight, Mapping):
+                _check_class_weight(self.class_weight, Classes.fit(labels).values.tolist())
         self._fit_targets(X, y)
         # The gaps that made the labels floats or objects are no part of the classes.
         self.fitted_.targets = Classes.fit(_known(with_gaps(y, self._task)))
         self.classes_ = self.fitted_.targets.values
+        if isinstance(self.class_weight, Mapping):
+            weights = [self.class_weight.get(label, 1) for label in self.classes_.tolist()]
+            weigh_classes(self.fitted_.model, np.array(weights, float))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -120,3 +130,16 @@ def _known(y: Any) -> np.ndarray:
     """Returns the labelled rows' targets, as numbers if that is all they are."""
     targets = labelled_targets(y)
     return as_targets(pd.DataFrame(targets).infer_objects()) if targets.dtype == object else targets
+
+
+def _check_class_weight(weights: Mapping, classes: list) -> None:
+    """As in scikit-learn, a weight may be for an absent class only if every class has one."""
+    if (unknown := weights.keys() - set(classes)) and set(classes) - weights.keys():
+        raise InputError(
+            f"`class_weight` names {listed(list(unknown))}, but the classes are {listed(classes)}."
+        )
+    values = [weights.get(label, 1) for label in classes]
+    if not all(isinstance(each, Real) and 0 <= float(each) < np.inf for each in values) or not any(
+        values
+    ):
+        raise InputError(f"`class_weight` needs numbers from 0, and one above, not {weights!r}.")

@@ -12,7 +12,7 @@ _TASKS = (Unsupervised.name, Autoencode.name)
 
 
 @with_arguments(
-    without=["labeled_rows", *ONLY_FOR_CLASSIFIERS],
+    without=["labeled_rows", "members", *ONLY_FOR_CLASSIFIERS],
     task=(Unsupervised.name, '"autoencode" also fine-tunes the stack to rebuild its inputs.'),
 )
 class DBNTransformer(DBNEstimator):

@@ -25,7 +25,7 @@ from keras_dbn_settings import (
 class Autoencode(Rebuilding):
     name = "autoencode"
     title = "Autoencoder"
-    unused_settings = names_in(Anomalies, Recommending) | ONLY_FOR_CLASSIFIERS
+    unused_settings = names_in(Anomalies, Recommending) | ONLY_FOR_CLASSIFIERS | {"members"}
     loss_is_per = "input"
 
     def hidden_units(self, sizes: Sizes) -> tuple[int, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import scipy.special
 import tensorflow as tf
 from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -68,7 +69,8 @@ class Regress(Supervised):
         return values
 
     def loss(self, values: np.ndarray, y: np.ndarray) -> float:
-        return metrics.mean_squared_error(y, values)
+        # Huber's, since one outlier among the validation rows would settle a choice by its square.
+        return float(scipy.special.huber(1, y - values).mean())
 
     def _decoded(self, targets: Quantities, outputs: np.ndarray) -> np.ndarray:
         return targets.decode(outputs).numpy()
@@ -82,6 +84,15 @@ class Regress(Supervised):
             "mae": metrics.mean_absolute_error(truth, answers),
             "r2": metrics.r2_score(truth, answers) if truth.var(axis=0).all() else np.nan,
         }
+
+    def measures(self, fitted: Fitted, sample: Sample) -> Measures:
+        found = super().measures(fitted, sample)
+        if found and "lower" in sample.outputs:
+            sample = sample.subset(np.flatnonzero(is_labelled(sample.y)))
+            truth = as_quantities(sample.y).reshape(sample.outputs["lower"].shape)
+            is_inside = (sample.outputs["lower"] <= truth) & (truth <= sample.outputs["upper"])
+            found["interval_coverage"] = is_inside.mean()
+        return found
 
     def error(self, targets: Quantities, answers: np.ndarray, y: np.ndarray) -> float:
         # Otherwise, of several targets only the one with the largest numbers would count.

@@ -146,7 +146,7 @@ class Supervised(StackTask):
         return {name: self.measures_of(outputs[name], fitted, tests[name]) for name in outputs}
 
     def measures_of(self, outputs: np.ndarray, fitted: Fitted, test: Sample) -> Measures:
-        """Measures a baseline's outputs, encoded and balanced as the network's are."""
+        """Measures outputs that are encoded, and not yet balanced."""
         if test.class_weights is not None:
             odds = outputs * test.class_weights
             outputs = odds / odds.sum(axis=1, keepdims=True)

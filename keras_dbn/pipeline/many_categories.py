@@ -1,0 +1,48 @@
+"""Giving the columns that have too many categories for a unit each their mean targets."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from keras_dbn.columns.names import column_notes
+from keras_dbn.encoding.categories import MOST_WITH_TARGETS
+from keras_dbn.encoding.effects import Effects
+from keras_dbn.encoding.table import TableEncoder
+
+_MOST_TARGETS = 8
+
+
+def with_effects(
+    encoder: TableEncoder,
+    table: pd.DataFrame,
+    y: np.ndarray,
+    folds: Callable[[], np.ndarray],
+    is_pretrained: bool,
+) -> tuple[TableEncoder, np.ndarray | None, list[str]]:
+    """Returns the encoder, the last units of these labelled rows for training, and a note.
+
+    `y` are encoded targets. An earlier run's encoder keeps its units, which learn these targets.
+    """
+    widths = {name: effects.width for name, effects in encoder.effects.items()}
+    if y.ndim == 1:  # The commonest classes. One class follows from the others.
+        classes = pd.Series(y).value_counts().index[:-1]
+        y = y[:, None] == classes.to_numpy()
+    if not is_pretrained:
+        many = [name for name, each in encoder.categories.items() if each.count > MOST_WITH_TARGETS]
+        widths = dict.fromkeys(many, min(y.shape[1], _MOST_TARGETS))
+    if not widths:
+        return encoder, None, []
+    table, numbers = table.rename(columns=str), folds()
+    fitted = {
+        name: Effects.fit(table[name], y[:, np.arange(width) % y.shape[1]].astype(float), numbers)
+        for name, width in widths.items()
+    }
+    encoder = dataclasses.replace(encoder, effects={name: each[0] for name, each in fitted.items()})
+    note = "Columns with many categories, also as each category's mean target: {}."
+    return (
+        encoder,
+        np.hstack([each[1] for each in fitted.values()]),
+        column_notes({note: [*widths]}),
+    )
