@@ -12,17 +12,17 @@ from keras_dbn.errors import InputError
 from keras_dbn.runs.job import Run
 from keras_dbn.runs.network_run import NetworkRun
 from keras_dbn.runs.ratings_run import RatingsRun
-from keras_dbn.runs.record import Choices
+from keras_dbn.runs.record import Record
 from keras_dbn.tasks import TASKS, Recommend, Task
 from keras_dbn_cli import flags
 from keras_dbn_settings import Settings
 
 
 def read_run(
-    values: FlagValues, settings: Settings, reading: dict[str, Any], choices: Choices | None = None
+    values: FlagValues, settings: Settings, reading: dict[str, Any], record: Record | None = None
 ) -> Run:
     """Reads the data. With no `--task` or `--target`, a ratings file gets a recommender."""
-    asked, settings = settings, choices.settings if choices else settings
+    asked, settings = settings, record.choices.settings if record and record.choices else settings
     options = data.ReadOptions(
         **reading,
         categorical_columns=settings.categorical_columns,
@@ -40,7 +40,7 @@ def read_run(
         return RatingsRun(settings, options, *sources, **columns)
     if stray := _given(values, columns):
         raise InputError(f"{stray[0]} is for --task=recommend.")
-    return NetworkRun(asked, options, *sources, values.target, values.pretrained, choices)
+    return NetworkRun(asked, options, *sources, values.target, values.pretrained, record)
 
 
 def notes_on_unused(values: FlagValues, task: Task) -> list[str]:

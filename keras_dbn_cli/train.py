@@ -15,7 +15,7 @@ from keras_dbn.files import require_local
 from keras_dbn.runs import folder
 from keras_dbn.runs.default_export import EXPORTS
 from keras_dbn.runs.job import Job, Run
-from keras_dbn.runs.record import Choices, Identity
+from keras_dbn.runs.record import Identity, Record
 from keras_dbn.training.workers import is_chief
 from keras_dbn_cli import devices, output_paths, run_reading, stopping
 from keras_dbn_cli.flag_values import defining_flags
@@ -45,7 +45,7 @@ def run(values: FlagValues, settings: Settings, reading: dict[str, Any], started
     record = folder.begun_run(run_dir, flags) if run_dir else None
     if record is None:
         _require_inputs_spared(values, run_dir, export_dir)
-    current = _read_run(values, settings, reading, run_dir, record.choices if record else None)
+    current = _read_run(values, settings, reading, run_dir, record)
     identity = Identity(flags, current.fingerprint())
     if run_dir and folder.is_finished(run_dir, identity):
         say(f"The run in {run_dir} has finished already. Nothing was changed.")
@@ -105,12 +105,12 @@ def _read_run(
     settings: Settings,
     reading: dict[str, Any],
     run_dir: Path | None,
-    choices: Choices | None,
+    record: Record | None,
 ) -> Run:
-    if run_dir is None or choices is None:
-        return run_reading.read_run(values, settings, reading)
+    if run_dir is None or record is None or record.choices is None:
+        return run_reading.read_run(values, settings, reading, record)
     try:
-        return run_reading.read_run(values, settings, reading, choices)
+        return run_reading.read_run(values, settings, reading, record)
     except InputError:
         # If the choices do not fit because the data has changed, that is the cause to name.
         data = run_reading.read_run(values, settings, reading).fingerprint()

@@ -12,25 +12,18 @@ from keras_dbn.models.transfer import compile_and_build, head
 def summed(network: keras.Sequential, weights: Weights) -> keras.Sequential:
     """Returns a compiled model whose outputs, before any softmax, are the sum of the members'.
 
-    It is float32, and has no dropout. Its hidden layers give (rows, members, units), unless there
-    is only one member. `network` is like each member, and gives the activations and the loss.
+    It is float32, and has no dropout. Its hidden layers give (rows, members, units).
+    `network` is like each member, and gives the activations and the loss.
     """
     *hidden, last = (each for each in network.layers if isinstance(each, keras.layers.Dense))
     count, layers, values = len(weights[0][0]), [], []
     for layer, (kernels, biases) in zip(hidden, weights[:-1], strict=True):
         options = {"activation": layer.activation, "name": layer.name, "dtype": "float32"}
         options["kernel_initializer"] = "zeros"
-        if count == 1:
-            layers.append(keras.layers.Dense(layer.units, **options))
-            values += [kernels[0], biases[0]]
-        else:
-            is_first = layer is hidden[0]
-            equation = "ri,imu->rmu" if is_first else "rmi,miu->rmu"
-            shape = (count, layer.units)
-            layers.append(keras.layers.EinsumDense(equation, shape, bias_axes="mu", **options))
-            values += [kernels.transpose(1, 0, 2) if is_first else kernels, biases]
-    if count > 1:
-        layers.append(keras.layers.Flatten(name="members", dtype="float32"))
+        is_first, shape = layer is hidden[0], (count, layer.units)
+        equation = "ri,imu->rmu" if is_first else "rmi,miu->rmu"
+        layers.append(keras.layers.EinsumDense(equation, shape, bias_axes="mu", **options))
+        values += [kernels.transpose(1, 0, 2) if is_first else kernels, biases]
     kind = Classifier if isinstance(network, Classifier) else Regressor
     model = kind(
         [
@@ -38,6 +31,7 @@ def summed(network: keras.Sequential, weights: Weights) -> keras.Sequential:
             keras.layers.Flatten(name="flatten", dtype="float32"),
             keras.layers.Activation(keras.ops.nan_to_num, name="gaps_to_zero", dtype="float32"),
             *layers,
+            keras.layers.Flatten(name="members", dtype="float32"),
             head(last.units, last.activation, "zeros", None),
         ],
         name=network.name,

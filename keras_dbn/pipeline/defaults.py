@@ -9,37 +9,35 @@ from keras_dbn.models import DBN
 from keras_dbn.pipeline.networks import HIDDEN_TYPES
 from keras_dbn.tasks import Sizes, StackTask, Supervised
 from keras_dbn.tasks.task import is_image_like
-from keras_dbn_settings import Network, Pretraining, Settings, Splitting
+from keras_dbn_settings import Finetuning, Network, Pretraining, Settings, Splitting
 
 FEWEST_VALIDATED_ROWS = 20
 SMALL_DATA = 10_000  # Below this many rows, those held out for validation are missed.
 _BY_LAYER = ("hidden_types", "pretrain_epochs", "pretrain_rate")
 
 
-def has_members(task: StackTask, encoder: Encoder) -> bool:
-    """Returns whether the network is fine-tuned as members, as a table's is."""
-    return isinstance(task, Supervised) and not is_image_like(encoder)
+def with_members(task: StackTask, settings: Settings, encoder: Encoder, alone: bool) -> Settings:
+    """Fills in `members`. Only a table's network has several, unless it is to be `alone`."""
+    if not isinstance(task, Supervised):
+        return dataclasses.replace(settings, members=1)
+    if is_image_like(encoder) and settings.members not in (None, 1):
+        raise InputError("`members` is for tables, but these rows are pixels. Drop it.")
+    alone |= is_image_like(encoder) or settings.finetune_epochs == 0
+    return settings.with_defaults(members=1 if alone else 5)
 
 
 def validation_rows(settings: Splitting, labelled_rows: int) -> int:
     """Returns how many rows to hold out. A budget of labels is all spent on training."""
-    if settings.labeled_rows:
-        if settings.validation_rows:
-            raise InputError(
-                "`labeled_rows` spends no labels on validation. Drop `validation_rows`."
-            )
-        return 0
-    if settings.validation_rows is not None:
-        return settings.validation_rows
-    if labelled_rows < FEWEST_VALIDATED_ROWS:
+    if settings.labeled_rows or labelled_rows < FEWEST_VALIDATED_ROWS:
         return 0
     return round(min(0.2 * labelled_rows, max(2000, min(0.05 * labelled_rows, 20_000))))
 
 
-def batch_size(settings: Network, rows: int, has_members: bool) -> int:
-    """`rows` are the training rows, or for members the labelled ones."""
-    if has_members:
-        return settings.batch_size or (min(128, max(32, rows // 8)) if rows < 50_000 else 256)
+def batch_size(settings: Finetuning, rows: int, labelled: int) -> int:
+    if settings.members > 1:
+        return settings.batch_size or (
+            min(128, max(32, labelled // 8)) if labelled < 50_000 else 256
+        )
     usual = 16 if rows < 500 else 32 if rows < SMALL_DATA else 100 if rows < 200_000 else 256
     return settings.batch_size or usual
 
@@ -67,10 +65,7 @@ def complete(task: StackTask, settings: Settings, sizes: Sizes) -> Settings:
         dropout=0.0,
         input_dropout=0.0,
         patience=0,
-        members=1,
     )
-    if settings.members > 1 and not has_members(task, sizes.encoder):
-        raise InputError("`members` is for predicting a column of a table, not for pixels.")
     if settings.patience and not sizes.validation_rows:
         raise InputError("`patience` needs validation rows, but none are held out.")
     by_layer: dict[str, Any] = {name: _by_layer(settings, name) for name in _BY_LAYER}

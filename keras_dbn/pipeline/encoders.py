@@ -31,7 +31,13 @@ def named_columns(table: pd.DataFrame, settings: Splitting) -> dict[str, Column]
 
 
 def choose_encoder(
-    x: Any, columns: Any, rows: np.ndarray, settings: Splitting, labelled: np.ndarray, y: Any
+    x: Any,
+    columns: Any,
+    rows: np.ndarray,
+    settings: Splitting,
+    labelled: np.ndarray,
+    y: Any,
+    has_targets: bool,
 ) -> Encoder:
     """Fits to `x[rows]`. `columns` say how a table was read; `y` are any encoded targets."""
     fit = functools.partial(
@@ -39,7 +45,7 @@ def choose_encoder(
         rows=rows,
         visible_units=settings.visible_units,
         binarize=settings.binarize,
-        has_targets=y is not None,
+        has_targets=has_targets,
     )
     if not isinstance(x, pd.DataFrame):
         if settings.ignore_columns or settings.categorical_columns or settings.numeric_columns:

@@ -5,7 +5,6 @@ import time
 
 from keras_dbn.models import DBN
 from keras_dbn.pipeline import networks, spreading, stages
-from keras_dbn.pipeline.defaults import has_members
 from keras_dbn.pipeline.ensemble import finetune_members
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.problem import Problem
@@ -81,7 +80,7 @@ def _without_pretraining(problem: Problem, relu: bool) -> Problem:
 
 
 def _finetune(problem: Problem, dbn: DBN, context: Context, name: str) -> Finetuned:
-    if has_members(problem.task, problem.encoder):
+    if problem.settings.members > 1:
         return finetune_members(problem, dbn, context, name)
     model, histories = stages.finetune_network(problem, dbn, context, name)
     rows = problem.validation[: 0 if problem.y is None else None]

@@ -19,17 +19,17 @@ def with_effects(
     table: pd.DataFrame,
     y: np.ndarray,
     folds: Callable[[], np.ndarray],
-    is_pretrained: bool,
+    is_settled: bool,
 ) -> tuple[TableEncoder, np.ndarray | None, list[str]]:
     """Returns the encoder, the last units of these labelled rows for training, and a note.
 
-    `y` are encoded targets. An earlier run's encoder keeps its units, which learn these targets.
+    `y` are encoded targets. An encoder that `is_settled` keeps its units, which learn them.
     """
     widths = {name: effects.width for name, effects in encoder.effects.items()}
     if y.ndim == 1:  # The commonest classes. One class follows from the others.
         classes = pd.Series(y).value_counts().index[:-1]
         y = y[:, None] == classes.to_numpy()
-    if not is_pretrained:
+    if not is_settled:
         many = [name for name, each in encoder.categories.items() if each.count > MOST_WITH_TARGETS]
         widths = dict.fromkeys(many, min(y.shape[1], _MOST_TARGETS))
     if not widths:

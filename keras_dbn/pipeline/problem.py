@@ -16,8 +16,9 @@ from keras_dbn.models.members import NO_FOLD
 from keras_dbn.pipeline import defaults, limits
 from keras_dbn.pipeline.encoders import choose_encoder, named_columns
 from keras_dbn.pipeline.fitted import FittedModel
+from keras_dbn.pipeline.format_1_defaults import with_format_1_defaults
 from keras_dbn.pipeline.many_categories import with_effects
-from keras_dbn.pipeline.splitting import DEFAULT_MEMBERS, choose_split, members_folds, splitter
+from keras_dbn.pipeline.splitting import FOLDS, choose_split, hold_out_validation, splitter
 from keras_dbn.pipeline.visible import as_matrix, encoded_rows
 from keras_dbn.tasks import (
     STACK_TASKS,
@@ -116,6 +117,7 @@ def prepare(
     columns: dict[str, Column] | None = None,
     pretrained: FittedModel | None = None,
     encoder: Encoder | None = None,
+    began_in_format_1: bool = False,
 ) -> Problem:
     """Decides how to train on `x[rows]`, without looking at any other row.
 
@@ -140,56 +142,42 @@ def prepare(
             labelled = _choose_labelled(task, labelled, y, settings)
         targets = task.fit_targets(y, labelled)
         encoded = targets.encode(y)
+    is_settled = bool(pretrained or encoder or began_in_format_1)  # The units cannot change.
     if pretrained:
-        encoder = pretrained.encoder
+        encoder, settings = pretrained.encoder, defaults.for_stack(settings, pretrained.dbn)
         notes.append("The stack and its scaling come from `pretrained`.")
     else:
-        encoder = encoder or choose_encoder(x, columns, rows, settings, labelled, encoded)
+        encoder = encoder or choose_encoder(
+            x, columns, rows, settings, labelled, encoded, encoded is not None and not is_settled
+        )
         notes += encoder.notes
 
-    train, validation = rows, rows[:0]
-    has_members = defaults.has_members(task, encoder)
-    count = defaults.validation_rows(settings, len(labelled))
-    if has_members and settings.validation_rows is None:
-        count = 0  # The members' folds stand in.
-    else:
-        settings = dataclasses.replace(settings, validation_rows=count)
-    if count >= len(labelled):
-        raise InputError(
-            f"`validation_rows={count}` leaves none of {len(labelled)} rows to train on."
-        )
-    split = splitter(task, x, y, settings)
-    if count:
-        try:
-            train, validation, note = split(count / len(labelled), rows=rows)
-        except InputError as error:
-            raise InputError(f"Validation: {error} `validation_rows=0` holds none out.") from error
-        labelled = np.intersect1d(labelled, train)
-        notes.append(f"Validation: {note}")
-
-    effects = None
-    if has_members and isinstance(encoder, TableEncoder):
-        deal = functools.partial(splitter(task, x, y, settings, fold_rows), 5, rows=labelled)
+    settings = defaults.with_members(task, settings, encoder, began_in_format_1)
+    if settings.members == 1:  # Several members have their folds instead.
+        count = defaults.validation_rows(settings, len(labelled))
+        settings = settings.with_defaults(validation_rows=count)
+    train, validation, folds, on_validation = hold_out_validation(
+        task, x, y, settings, rows, labelled
+    )
+    labelled, effects = np.intersect1d(labelled, train), None
+    notes += on_validation
+    if encoded is not None and isinstance(encoder, TableEncoder):
+        deal = functools.partial(splitter(task, x, y, settings, fold_rows), FOLDS, rows=labelled)
         encoder, effects, on_effects = with_effects(
             encoder,
             x.iloc[labelled],
             encoded[labelled],
             lambda: deal().numbers[labelled],
-            pretrained is not None,
+            is_settled,
         )
         notes += on_effects
 
     has_gaps = encoder.has_gaps or pretrained is not None
-    if pretrained:
-        settings = defaults.for_stack(settings, pretrained.dbn)
-    folds = np.full(x.shape[0], NO_FOLD)
-    if has_members:
-        settings = settings.with_defaults(members=DEFAULT_MEMBERS)
-        folds, on_folds = members_folds(task, x, y, settings, labelled)
-        notes += on_folds
-    batch_size = defaults.batch_size(settings, len(labelled if has_members else train), has_members)
+    batch_size = defaults.batch_size(settings, len(train), len(labelled))
     judging = len(validation) or int(np.sum(folds != NO_FOLD))
     sizes = Sizes(len(train), len(labelled), judging, batch_size, encoder)
+    if began_in_format_1:
+        settings = with_format_1_defaults(task, settings, sizes)
     settings = defaults.complete(task, settings, sizes)
     widths = task.all_widths([encoder.width, *settings.hidden_units], targets)
     limits.check_network(settings, widths, len(train))

@@ -19,7 +19,7 @@ from keras_dbn.pipeline.defaults import FEWEST_VALIDATED_ROWS, SMALL_DATA
 from keras_dbn.tasks import StackTask, Supervised, Unsupervised
 from keras_dbn_settings import Settings, Splitting
 
-DEFAULT_MEMBERS = 5
+FOLDS = 5  # At least, so that two members do not each lose half of the rows.
 
 
 def choose_split(task: StackTask, x: Any, y: Any, settings: Settings) -> tuple[Settings, list[str]]:
@@ -76,21 +76,36 @@ def splitter(
     )
 
 
-def members_folds(
-    task: StackTask, x: Any, y: Any, settings: Settings, labelled: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
-    """Returns, for each row, the member that leaves it out, and a note."""
-    numbers, asked = np.full(x.shape[0], NO_FOLD), settings.validation_rows
-    if len(labelled) < FEWEST_VALIDATED_ROWS or asked == 0 or (asked and settings.members == 1):
-        return numbers, []
-    count = max(settings.members, DEFAULT_MEMBERS)
-    folds = splitter(task, x, y, settings, fold_rows)(count, rows=labelled)
-    if (last := folds.numbers.max()) < 1:
-        return numbers, []
-    numbers[labelled] = last - folds.numbers[labelled]  # A lone member leaves out the latest.
-    numbers[numbers >= settings.members] = NO_FOLD
-    how = "stretches of time" if folds.is_ordered else "random folds"
-    return numbers, [
-        f"Validation: The rows are dealt into {last + 1} {how}, keeping any groups and copies "
-        f"whole, and each of {min(last + 1, settings.members)} networks (`members`) leaves one out."
-    ]
+def hold_out_validation(
+    task: StackTask, x: Any, y: Any, settings: Settings, rows: np.ndarray, labelled: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
+    """Returns the training and validation rows, the member that leaves out each row, and notes."""
+    count, train, validation, notes = settings.validation_rows, rows, rows[:0], []
+    if count and settings.labeled_rows:
+        raise InputError("`labeled_rows` spends no labels on validation. Drop `validation_rows`.")
+    if count and count >= len(labelled):
+        raise InputError(
+            f"`validation_rows={count}` leaves none of {len(labelled)} rows to train on."
+        )
+    if count:
+        try:
+            train, validation, note = splitter(task, x, y, settings)(
+                count / len(labelled), rows=rows
+            )
+        except InputError as error:
+            raise InputError(f"Validation: {error} `validation_rows=0` holds none out.") from error
+        labelled = np.intersect1d(labelled, train)
+        notes.append(f"Validation: {note}")
+    numbers = np.full(x.shape[0], NO_FOLD)
+    if settings.members > 1 and count != 0 and len(labelled) >= FEWEST_VALIDATED_ROWS:
+        folds = splitter(task, x, y, settings, fold_rows)(
+            max(settings.members, FOLDS), rows=labelled
+        )
+        if (dealt := folds.numbers.max() + 1) > 1:
+            numbers = np.where(folds.numbers < settings.members, folds.numbers, NO_FOLD)
+            notes.append(
+                f"The training rows are dealt into {dealt} "
+                f"{'stretches of time' if folds.is_ordered else 'folds'}, with any groups whole, "
+                f"and each of {min(dealt, settings.members)} networks (`members`) leaves one out."
+            )
+    return train, validation, numbers, notes

@@ -22,7 +22,7 @@ from keras_dbn.runs.cross_validation import CrossValidation, Validated
 from keras_dbn.runs.fingerprints import fingerprint
 from keras_dbn.runs.later_data import read_for, read_like
 from keras_dbn.runs.loading import load_run
-from keras_dbn.runs.record import Choices
+from keras_dbn.runs.record import Choices, Record
 from keras_dbn.runs.results import Results, history_frame
 from keras_dbn.tasks import Sample, Supervised
 from keras_dbn_settings import Settings
@@ -39,8 +39,9 @@ class NetworkRun:
         test_dataset: str | None,
         target: list[str] | None,
         pretrained: str | None,
-        choices: Choices | None = None,
+        record: Record | None = None,
     ) -> None:
+        choices = record.choices if record else None
         asked, settings = settings, choices.settings if choices else settings
         earlier = unseen = rows = None
         self._seen_earlier = np.zeros(0, np.uint64)
@@ -74,6 +75,7 @@ class NetworkRun:
             columns=examples.columns,
             pretrained=earlier,
             encoder=encoder,
+            began_in_format_1=record is not None and record.is_of_earlier_format,
         )
         self.settings = self._problem.settings
         self.notes += self._problem.notes

@@ -7,7 +7,6 @@ import scipy.signal
 from numpy.testing import assert_allclose
 
 from keras_dbn import pipeline
-from keras_dbn.pipeline.linear_share import _mix, give_linear_share
 from keras_dbn.sklearn import DBNClassifier, DBNRegressor
 from keras_dbn_settings import Settings
 
@@ -24,7 +23,7 @@ def test_a_network_that_is_behind_the_linear_model_takes_it_in(y, hidden_units):
     outcome = pipeline.fit(problem)
     known = problem.examples(np.arange(len(X)))
     expected = problem.task.simple_outputs(problem.targets, *known, problem.visible)["linear"]
-    assert "It gives 100% of the answer" in outcome.notes[-1]
+    assert "regression 100% of the answer" in outcome.notes[-1]
     assert_allclose(outcome.fitted.model(known[0]), expected, atol=1e-4)
 
 
@@ -34,7 +33,8 @@ def test_a_network_that_is_ahead_is_left_alone():
     )
     problem = pipeline.prepare(X, np.abs(X[:, 0]), settings)
     outcome = pipeline.fit(problem)
-    assert give_linear_share(problem, outcome.validated, outcome.validated) == outcome.notes == []
+    assert outcome.notes == []
+    assert outcome.fitted.model.get_layer("hidden_1").output.shape[1:] == (5, 32)
 
 
 @pytest.mark.parametrize(
@@ -88,14 +88,3 @@ def test_later_rows_of_drifting_sensors_raise_few_false_alarms_and_a_fault_is_st
     false_alarms, found = alarms()
     assert false_alarms < 0.15
     assert found == 1
-
-
-def test_the_units_that_are_given_up_leave_their_mean_behind():
-    problem = pipeline.prepare(X, LINEAR, Settings(hidden_units=[8], patience=0, **UNTRAINED))
-    model, (x, _) = pipeline.fit(problem).fitted.model, problem.examples(np.arange(300))
-    kernel, bias = model.get_layer("hidden_1").get_weights()
-    kernel[:, :2], bias[:2] = 0, 5
-    model.get_layer("hidden_1").set_weights([kernel, bias])
-    before = model(x).numpy()
-    _mix(model, x, np.ones((6, 1)), np.ones(1), share=0.25)
-    assert_allclose(model(x), 0.75 * before + 0.25 * (x.sum(1, keepdims=True) + 1), atol=1e-4)

@@ -42,11 +42,17 @@ def test_rare_classes_are_found_in_unscaled_data():
     assert recall_score(y[1500:], fitted.predict(x[1500:]), average=None).min() > 0.8
 
 
-def test_smoothed_labels_give_smoothed_probabilities_and_noise_stays_in_training():
+@pytest.mark.parametrize("members", [1, 3])
+def test_smoothed_labels_give_smoothed_probabilities_and_noise_stays_in_training(members):
     x, y = make_blobs(300, centers=[[0, 9], [9, 0], [9, 9]], cluster_std=0.3, random_state=0)
-    settings = {"label_smoothing": 0.3, "input_noise": 0.1, "finetune_rate": 0.03, "dropout": 0}
-    fitted = pickle.loads(pickle.dumps(fit(x, y, **QUICK, **settings).fitted))
-    assert fitted.model.get_layer("input_noise").stddev == 0.1
+    settings = {
+        "label_smoothing": 0.3,
+        "input_noise": 0.1,
+        "finetune_rate": 0.03,
+        "finetune_decay": 0,
+    }
+    fitted = pickle.loads(pickle.dumps(fit(x, y, **QUICK, **settings, members=members).fitted))
+    assert members > 1 or fitted.model.get_layer("input_noise").stddev == 0.1
     confidence = fitted.predict_proba(x)[np.arange(300), y].mean()
     assert confidence == pytest.approx(0.7 + 0.3 / 3, abs=0.02)
     np.testing.assert_array_equal(fitted.predict_proba(x), fitted.predict_proba(x))
@@ -118,12 +124,6 @@ def test_columns_of_any_spread_leave_the_scales_above_the_floor():
     rebuilt = fitted.outputs(x)["reconstruction"]
     np.testing.assert_array_equal(rebuilt[:, 0], 0)
     assert r2_score(x[:, 1:], rebuilt[:, 1:], multioutput="raw_values").min() > 0.6
-
-
-def test_early_stopping_on_small_data_ends_with_a_fit_on_all_rows(plants):
-    outcome = fit(*plants, **QUICK, patience=3)
-    best = np.argmin(outcome.histories["finetune"]["val_loss"]) + 1
-    assert len(outcome.histories["finetune_all_rows"]["loss"]) == min(2 * best, 15)
 
 
 def test_a_pickled_model_gives_the_same_answers(plants):
@@ -241,7 +241,7 @@ def test_the_number_of_updates_follows_the_size_of_the_data(rows):
     settings = problem.settings
     updates = settings.finetune_epochs * -(-len(problem.labelled) // settings.batch_size)
     assert 300 <= updates <= 50_000
-    assert 0 < len(problem.validation) <= min(0.2 * rows, 20_000)
+    assert len(problem.judging(rows)) == rows
 
 
 @pytest.mark.parametrize(
@@ -256,7 +256,7 @@ def test_the_number_of_updates_follows_the_size_of_the_data(rows):
         (None, {"ignore_columns": ["a"]}, "need a table"),
         (np.arange(40) % 4, {"sampler": "pt"}, "`hidden_types='bernoulli'`"),
         (np.arange(40) % 4, {"hidden_types": "gaussian"}, "cannot start with gaussian"),
-        (np.arange(40), {"task": "classify"}, "`validation_rows=0`"),
+        (np.arange(40), {"task": "classify", "members": 1}, "`validation_rows=0`"),
     ],
 )
 def test_settings_that_do_not_fit_the_data_are_refused(y, settings, message):
@@ -273,7 +273,7 @@ def test_persistent_chains_are_refused_for_gaps_before_training(plants):
 def test_an_empty_label_is_never_held_out_for_validation(plants):
     x, y = plants
     y = np.where(np.arange(len(y)) % 2, y, "")
-    validation = pipeline.prepare(x, y, Settings()).validation
+    validation = pipeline.prepare(x, y, Settings(members=1)).validation
     assert len(validation) == 24
     assert (y[validation] != "").all()
 
