@@ -17,13 +17,12 @@ Weights = list[tuple[np.ndarray, np.ndarray]]
 """Each dense layer's kernels, (members, inputs, units), and biases, (members, units)."""
 
 
-@keras.saving.register_keras_serializable(package="keras_dbn")
 class Members(keras.Model):
     """Trains `count` networks like the compiled `network`, on the targets (y, fold).
 
     Member m learns from the rows whose fold is not m. A row is validated by the member that left
     it out, or by all of them if it has `NO_FOLD`. Each member also learns a scale for each input,
-    and answers by a running average of its weights.
+    and answers by a running average of its weights. Only the result is stored: see `averaging`.
     """
 
     def __init__(self, network: keras.Sequential, count: int, **kwargs: Any) -> None:
@@ -103,14 +102,6 @@ class Members(keras.Model):
         x, (y, folds) = data
         self._measured(y, self.held_out_values(x, folds), tf.ones_like(folds, tf.float32))
         return self.get_metrics_result()
-
-    def get_config(self) -> dict[str, Any]:
-        network = keras.saving.serialize_keras_object(self.network)
-        return {"network": network, "count": self.count}
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> "Members":
-        return cls(**config | {"network": keras.saving.deserialize_keras_object(config["network"])})
 
     @property
     def _dense_layers(self) -> list[keras.layers.Dense]:

@@ -58,13 +58,3 @@ def test_the_stock_model_adds_up_its_members_and_a_linear_one():
     expected = (values_by_hand(0) + values_by_hand(1)) / 2 + X @ kernel + bias
     model = averaging.summed(classifier(), weights)
     assert_allclose(model(X), keras.ops.softmax(expected), atol=1e-5)
-
-
-def test_members_survive_a_file(tmp_path):
-    members = started(margin=0.5)
-    members.train_step((X, (Y, FOLDS)))
-    members.save(tmp_path / "members.keras")
-    copy = keras.saving.load_model(tmp_path / "members.keras")
-    for each in (members, copy):
-        each.train_step((X, (Y, FOLDS)))
-    assert_allclose(copy(X), members(X), atol=1e-6)
