@@ -1,5 +1,6 @@
 """Training several copies of a dense network in one step, each without its own fold of the rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -41,6 +42,12 @@ class Members(keras.Model):
             self.add_weight(shape, name=f"mean_{name}", trainable=False, **new)
             for name, shape in shapes.items()
         ]
+        self.anchors = [  # What each kernel is a departure from, and so what its decay leads to.
+            self.add_weight(
+                each.kernel.shape[::-1], name=f"anchor_{each.name}", trainable=False, **new
+            )
+            for each in self._dense_layers
+        ]
         self.means = [keras.metrics.Mean(name="loss")]
         if isinstance(network, Classifier):
             self.means.append(keras.metrics.Mean(name="accuracy"))
@@ -50,8 +57,10 @@ class Members(keras.Model):
     def metrics(self) -> list[keras.Metric]:
         return list(self.means)
 
-    def start_from(self, weights: Weights) -> None:
-        """Sets the members' weights."""
+    def start_from(self, weights: Weights, shared: Sequence[np.ndarray] = ()) -> None:
+        """Sets the members' weights, on top of any `shared` kernels of the lowest layers."""
+        for at, anchor in enumerate(self.anchors):
+            anchor.assign(shared[at].T if at < len(shared) else np.zeros(anchor.shape))
         given = [np.full((self.count, self.width), 1 / _SCALE_RATE)]
         for kernels, biases in weights:
             given += [kernels.transpose(0, 2, 1), biases]
@@ -113,6 +122,7 @@ class Members(keras.Model):
 
     def _by_layer(self, weights: list) -> list[tuple[tf.Tensor, tf.Tensor]]:
         kernels = [tf.reshape(each, (self.count, -1, each.shape[1])) for each in weights[1::2]]
+        kernels = [own + anchor for own, anchor in zip(kernels, self.anchors, strict=True)]
         kernels[0] *= _SCALE_RATE * weights[0][:, None]
         return [(k, bias[..., None]) for k, bias in zip(kernels, weights[2::2], strict=True)]
 

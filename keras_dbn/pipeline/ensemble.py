@@ -21,6 +21,8 @@ _JUDGED_ROWS = 20_000  # Validated at the end.
 _TRIAL_ROWS = 20_000  # The rows that each start is trained on, counting every pass.
 _LINEAR_SHARES = np.linspace(0, 1, 11)
 
+Start = tuple[Weights, list[np.ndarray]]  # The arguments of `Members.start_from`.
+
 
 def finetune_members(problem: Problem, dbn: DBN, context: Context, name: str) -> Finetuned:
     """Trains the members, and returns them as one stock network."""
@@ -35,13 +37,14 @@ def finetune_members(problem: Problem, dbn: DBN, context: Context, name: str) ->
         members = Members(network, settings.members, name="members")
         members.compile(optimizer, jit_compile=False)
         optimizer.build(members.trainable_variables)
-    starts, notes, start = {"random": _random_start(problem, members)}, [], "random"
+    random, notes, start = _random_start(problem, members), [], "random"
+    starts: dict[str, Start] = {"random": (random, [])}
     if problem.pretrained or any(settings.pretrain_epochs):
-        starts[start := "pretrained"] = _pretrained_start(network, starts["random"])
+        starts[start := "pretrained"] = _pretrained_start(network, random)
         if len(problem.judging(1)) and settings.finetune_epochs:
             start, note = _better_start(problem, members, starts)
             notes.append(note)
-    members.start_from(starts[start])
+    members.start_from(*starts[start])
     epochs = settings.finetune_epochs
     history = _train(problem, members, context, name, epochs, len(problem.labelled))
 
@@ -57,16 +60,14 @@ def finetune_members(problem: Problem, dbn: DBN, context: Context, name: str) ->
     return Finetuned(model, {name: history}, notes, rows, outputs, linear)
 
 
-def _better_start(
-    problem: Problem, members: Members, starts: dict[str, Weights]
-) -> tuple[str, str]:
+def _better_start(problem: Problem, members: Members, starts: dict[str, Start]) -> tuple[str, str]:
     """Begins to train from each start, and returns the one that validates better, and a note."""
     settings, losses = problem.settings, {}
     rows = min(len(problem.labelled), _TRIAL_ROWS)
     epochs = min(settings.finetune_epochs, _TRIAL_ROWS // rows)
     unused = [variable.numpy() for variable in members.optimizer.variables]
-    for name, weights in starts.items():
-        members.start_from(weights)
+    for name, start in starts.items():
+        members.start_from(*start)
         losses[name] = min(_train(problem, members, Context(), name, epochs, rows)["val_loss"])
         with members.distribute_strategy.scope():
             members.optimizer.set_weights(unused)
@@ -115,13 +116,12 @@ def _random_start(problem: Problem, members: Members) -> Weights:
     return [*weights[:-1], (0.1 * weights[-1][0], weights[-1][1])]
 
 
-def _pretrained_start(network: keras.Sequential, random: Weights) -> Weights:
-    """The first member is the stack itself. Random weights on top of it set the others apart."""
+def _pretrained_start(network: keras.Sequential, random: Weights) -> Start:
+    """The stack's kernels lie under each member's own random ones, and do not decay."""
     stack = [each.get_weights() for each in network.layers if isinstance(each, keras.layers.Dense)]
-    others = (np.arange(len(random[0][0])) > 0)[:, None, None]
     pairs = zip(stack[:-1], random[:-1], strict=True)
-    hidden = [(kernel + others * fresh, bias + zeros) for (kernel, bias), (fresh, zeros) in pairs]
-    return [*hidden, random[-1]]
+    hidden = [(fresh, bias + zeros) for (_, bias), (fresh, zeros) in pairs]
+    return [*hidden, random[-1]], [kernel for kernel, _ in stack[:-1]]
 
 
 def _held_out_values(problem: Problem, members: Members, rows: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from keras_dbn.tasks import Classify
 from keras_dbn.tasks.linear import logistic_regression
 
 _MOST_ROWS = 100_000  # The neighbour search takes time in the square of the rows.
+_MOST_TABLE_LABELS = 20  # For each class. With more, spreading made members overconfident.
 _DIMENSIONS = 64
 _NEIGHBOURS = 8
 _STEPS = 100
@@ -33,6 +34,8 @@ def with_spread_labels(problem: Problem, dbn: DBN) -> tuple[Problem, list[str]]:
     if not (isinstance(problem.task, Classify) and settings.spread_labels and is_pretrained):
         return problem, []
     if len(unknown) < max(len(known), 10 * _NEIGHBOURS) or 2 * len(known) > _MOST_ROWS:
+        return problem, []
+    if settings.members > 1 and len(known) >= _MOST_TABLE_LABELS * len(problem.targets.values):
         return problem, []
     generator = np.random.default_rng(settings.seed)
     unknown = np.sort(generator.permutation(unknown)[: _MOST_ROWS - len(known)])
