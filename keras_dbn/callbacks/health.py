@@ -29,6 +29,7 @@ class StopOnFailure(keras.callbacks.Callback):
         name: What the message calls the model.
         rate_setting: What the message calls the learning rate.
         symmetry_setting: What the message suggests when all features are copies.
+        may_fade: Whether weights that fade to zero are acceptable.
     """
 
     def __init__(
@@ -38,9 +39,10 @@ class StopOnFailure(keras.callbacks.Callback):
         name: str | None = None,
         rate_setting: str = "the optimizer's learning_rate",
         symmetry_setting: str = "a random kernel_initializer, or sample_positive=True",
+        may_fade: bool = False,
     ) -> None:
         super().__init__()
-        self.inputs, self.name = inputs, name
+        self.inputs, self.name, self.may_fade = inputs, name, may_fade
         self.data: Any = None  # For an upper layer, the rows from which `inputs` come.
         self.rate_setting, self.symmetry_setting = rate_setting, symmetry_setting
 
@@ -75,6 +77,8 @@ class StopOnFailure(keras.callbacks.Callback):
         what = "collapsed: its outputs no longer depend on the input"
         if fields is None or fields.std(axis=0).max() > 20 * floor:
             self._fail(what, f"Lower {self.rate_setting}, or the weight decay.")
+        if self.may_fade:
+            return
         if _is_correlated(inputs if self.data is None else _as_matrix(self.data)):
             self._fail(
                 f"{what}, because its weights have faded to zero",

@@ -46,6 +46,7 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
     stop = StopOnFailure(
         rate_setting="`pretrain_rate`",
         symmetry_setting="`initial_weights='random'`, or `sample_positive`",
+        may_fade=settings.members > 1,  # Their own random weights are added.
     )
     starters = [_FitVisibleBias(rows.sample(2000))] if settings.initial_weights == "random" else []
     passes = max(settings.pretrain_epochs) * (1 + settings.gibbs_steps) // 2

@@ -12,6 +12,16 @@ from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes, StackTask
 from keras_dbn.training import Rows
 from keras_dbn_settings import Settings
 
+_PRETRAINING: dict[str, dict[str, Any]] = {
+    # Without a push towards activity, many ReLU units fall silent for good.
+    "likelihood": {"sparsity_target": 0.5},
+    "masked_prediction": {
+        "pretrain_optimizer": "adam",
+        "pretrain_schedule": "linear",
+        "weight_decay": 0.0,
+    },
+}
+
 
 class Supervised(StackTask):
     """A job with targets. A network's `values` are its outputs before any softmax.
@@ -90,14 +100,16 @@ class Supervised(StackTask):
         epochs = max(10, round(np.clip(40 * batches, 500, 2500) / batches))
         can_stop = sizes.validation_rows > 0 and settings.finetune_epochs is None
         is_adam, decay = settings.finetune_optimizer != "sgd", 200 * sizes.labelled_rows**-0.6
-        wants_samples = settings.sampler or settings.gibbs_steps or settings.sample_positive
+        for_cd = (settings.sampler, settings.gibbs_steps, settings.pretrain_rate)
+        wants_cd = any(for_cd) or settings.sample_positive or settings.pretrain_momentum is not None
+        objective = settings.pretrain_objective or (
+            "likelihood" if wants_cd else "masked_prediction"
+        )
         return {
             "hidden_types": "noisy_relu",
-            "pretrain_objective": "likelihood" if wants_samples else "masked_prediction",
-            "pretrain_optimizer": "adam",
-            "pretrain_schedule": "linear",
-            "pretrain_epochs": sizes.epochs(300, most=20),
-            "weight_decay": 0.0,
+            "pretrain_objective": objective,
+            **_PRETRAINING[objective],
+            "pretrain_epochs": sizes.epochs(1000 if objective == "likelihood" else 300, most=20),
             "finetune_optimizer": "adam",
             "finetune_epochs": epochs,
             "finetune_rate": 0.01 if is_adam else None,
