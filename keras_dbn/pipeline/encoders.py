@@ -37,7 +37,7 @@ def choose_encoder(
     settings: Splitting,
     labelled: np.ndarray,
     y: Any,
-    has_targets: bool,
+    has_targets: bool = False,
 ) -> Encoder:
     """Fits to `x[rows]`. `columns` say how a table was read; `y` are any encoded targets."""
     fit = functools.partial(
