@@ -33,12 +33,12 @@ PIXELS = {
     "oblong colour": smooth((400, 12, 20, 3), (0, 2, 2, 1)).reshape(400, -1).round(2),
 }
 OTHERS = {
-    "sensors": (SENSORS, Gaussian),
-    "sensors in whole numbers": (np.rint(255 * SENSORS), Gaussian),
+    "sensors": (SENSORS, Mixed),
+    "sensors in whole numbers": (np.rint(255 * SENSORS), Mixed),
     "sensors on two axes": (SENSORS.reshape(-1, 16, 4), Gaussian),
     "sensors and one-hot columns": (np.c_[SENSORS, np.eye(100).repeat(4, axis=0)], Mixed),
     "a week of hourly readings": (smooth((400, 7, 24), (0, 2, 2)).reshape(400, -1), Gaussian),
-    "spectra": (smooth((400, 100), (0, 5)), Gaussian),
+    "spectra": (smooth((400, 100), (0, 5)), Mixed),
     "bits": (RANDOM.integers(2, size=(400, 64)), Bernoulli),
     "dense counts": (COUNTS.clip(0, 3), Bernoulli),
     "sparse counts": (scipy.sparse.csr_array(COUNTS), Bernoulli),
