@@ -48,6 +48,7 @@ class Members(keras.Model):
             )
             for each in self._dense_layers
         ]
+        self.decay = self.add_weight((), name="decay", trainable=False, **new)
         self.means = [keras.metrics.Mean(name="loss")]
         if isinstance(network, Classifier):
             self.means.append(keras.metrics.Mean(name="accuracy"))
@@ -57,8 +58,14 @@ class Members(keras.Model):
     def metrics(self) -> list[keras.Metric]:
         return list(self.means)
 
-    def start_from(self, weights: Weights, shared: Sequence[np.ndarray] = ()) -> None:
-        """Sets the members' weights, on top of any `shared` kernels of the lowest layers."""
+    def start_from(
+        self, weights: Weights, shared: Sequence[np.ndarray] = (), decay: float = 0.0
+    ) -> None:
+        """Sets the members' weights, on top of any `shared` kernels of the lowest layers.
+
+        Each update will shrink their own kernels by `decay` times the rate.
+        """
+        self.decay.assign(decay)
         for at, anchor in enumerate(self.anchors):
             anchor.assign(shared[at].T if at < len(shared) else np.zeros(anchor.shape))
         given = [np.full((self.count, self.width), 1 / _SCALE_RATE)]
@@ -101,7 +108,11 @@ class Members(keras.Model):
                 values = values_of(x)
             # Each member gets the gradient that it would have alone.
             loss = self.count * self._measured(y, values, is_used)
-        self.optimizer.apply(tape.gradient(loss, self.current), self.current)
+        gradients = tape.gradient(loss, self.current)
+        # The optimizer's own decay is a constant, so each that is tried would be compiled anew.
+        for kernel in self.current[1::2]:
+            kernel.assign_sub(self.decay * self.optimizer.learning_rate * kernel)
+        self.optimizer.apply(gradients, self.current)
         share = 1 / tf.maximum(1.0, _AVERAGED_SHARE * tf.cast(self.optimizer.iterations, "float32"))
         for average, weight in zip(self.averages, self.current, strict=True):
             average.assign_add(share * (weight - average))

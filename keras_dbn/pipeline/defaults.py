@@ -61,7 +61,7 @@ def complete(task: StackTask, settings: Settings, sizes: Sizes) -> Settings:
         sampler="cd",
         gibbs_steps=1,
         finetune_schedule="cosine",
-        finetune_decay=0.0,
+        finetune_decay=0.0 if settings.members == 1 else None,  # Members try two.
         dropout=0.0,
         input_dropout=0.0,
         patience=0,

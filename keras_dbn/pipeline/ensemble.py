@@ -1,5 +1,8 @@
 """Fine-tuning on a table: members, the start that validates better, and a linear model's share."""
 
+import dataclasses
+from typing import NamedTuple
+
 import keras
 import numpy as np
 import tensorflow as tf
@@ -13,40 +16,38 @@ from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context
 from keras_dbn.pipeline.validation import Finetuned, linear_values
 from keras_dbn.tasks import Supervised
+from keras_dbn.tasks.with_targets import table_decay
 from keras_dbn.training.checkpoints import fit_resumably
 
 _ADAM_BETA_2 = 0.95
 _WATCHED_ROWS = 4000  # Validated after each epoch.
 _JUDGED_ROWS = 20_000  # Validated at the end.
 _TRIAL_ROWS = 20_000  # The rows that each start is trained on, counting every pass.
+_LIGHT_DECAY = 1 / 8  # Of the usual one, which suits noisy targets.
 _LINEAR_SHARES = np.linspace(0, 1, 11)
 
-Start = tuple[Weights, list[np.ndarray]]  # The arguments of `Members.start_from`.
+
+class Start(NamedTuple):
+    """The arguments of `Members.start_from`."""
+
+    weights: Weights
+    shared: list[np.ndarray]
+    decay: float
 
 
 def finetune_members(problem: Problem, dbn: DBN, context: Context, name: str) -> Finetuned:
     """Trains the members, and returns them as one stock network."""
-    settings = problem.settings
+    task, settings, count = problem.task, problem.settings, len(problem.labelled)
     with context.strategy.scope():
-        optimizer = networks.finetuning_optimizer(
-            problem.task, settings, dbn, len(problem.labelled), _ADAM_BETA_2
-        )
-        network = networks.make_network(
-            problem.task, settings, dbn, problem.targets, optimizer="sgd"
-        )
+        undecayed = dataclasses.replace(settings, finetune_decay=0.0)
+        optimizer = networks.finetuning_optimizer(task, undecayed, dbn, count, _ADAM_BETA_2)
+        network = networks.make_network(task, settings, dbn, problem.targets, optimizer="sgd")
         members = Members(network, settings.members, name="members")
         members.compile(optimizer, jit_compile=False)
         optimizer.build(members.trainable_variables)
-    random, notes, start = _random_start(problem, members), [], "random"
-    starts: dict[str, Start] = {"random": (random, [])}
-    if problem.pretrained or any(settings.pretrain_epochs):
-        starts[start := "pretrained"] = _pretrained_start(network, random)
-        if len(problem.judging(1)) and settings.finetune_epochs:
-            start, note = _better_start(problem, members, starts)
-            notes.append(note)
-    members.start_from(*starts[start])
-    epochs = settings.finetune_epochs
-    history = _train(problem, members, context, name, epochs, len(problem.labelled))
+    start, notes = _best_start(problem, members)
+    members.start_from(*start)
+    history = _train(problem, members, context, name, settings.finetune_epochs, count)
 
     rows = problem.judging(_JUDGED_ROWS)
     weights = averaging.with_output_share(members.learned(), 1 / settings.members)
@@ -60,22 +61,43 @@ def finetune_members(problem: Problem, dbn: DBN, context: Context, name: str) ->
     return Finetuned(model, {name: history}, notes, rows, outputs, linear)
 
 
-def _better_start(problem: Problem, members: Members, starts: dict[str, Start]) -> tuple[str, str]:
-    """Begins to train from each start, and returns the one that validates better, and a note."""
-    settings, losses = problem.settings, {}
-    rows = min(len(problem.labelled), _TRIAL_ROWS)
+def _best_start(problem: Problem, members: Members) -> tuple[Start, list[str]]:
+    """Lets short trials choose whether to use the stack and, on few rows, the weight decay."""
+    settings, rows = problem.settings, min(len(problem.labelled), _TRIAL_ROWS)
+    notes: list[str] = []
     epochs = min(settings.finetune_epochs, _TRIAL_ROWS // rows)
     unused = [variable.numpy() for variable in members.optimizer.variables]
-    for name, start in starts.items():
+
+    def tried(start: Start) -> float:
         members.start_from(*start)
-        losses[name] = min(_train(problem, members, Context(), name, epochs, rows)["val_loss"])
+        history = _train(problem, members, Context(), "trial", epochs, rows)
         with members.distribute_strategy.scope():
             members.optimizer.set_weights(unused)
-    best = min(losses, key=lambda name: losses[name])
-    return best, (
-        f"In a short trial, the validation loss was {losses['pretrained']:.4g} from the pretrained "
-        f"weights and {losses['random']:.4g} from random ones, so the {best} ones are fine-tuned."
-    )
+        return min(history["val_loss"])
+
+    decay = settings.finetune_decay
+    decay = table_decay(settings, len(problem.labelled)) if decay is None else decay
+    best = random = Start(_random_weights(problem, members), [], decay)
+    if problem.pretrained or any(settings.pretrain_epochs):
+        best = _on_the_stack(members.network, random)
+    if not (epochs and len(problem.judging(1))):
+        return best, notes
+    loss = None
+    if best is not random:
+        loss, other = tried(best), tried(random)
+        notes.append(
+            f"In a short trial, the validation loss was {loss:.4g} from the pretrained weights and "
+            f"{other:.4g} from random ones, so the {'random' if other < loss else 'pretrained'} "
+            "ones are fine-tuned."
+        )
+        best, loss = (random, other) if other < loss else (best, loss)
+    # Only a trial that lasts nearly as long as the training can show overfitting.
+    if settings.finetune_decay is None and 2 * epochs >= settings.finetune_epochs:
+        light = best._replace(decay=decay * _LIGHT_DECAY)
+        if tried(light) < (tried(best) if loss is None else loss):
+            best = light
+        notes.append(f"Validation chose a weight decay of {best.decay:.2g} (`finetune_decay`).")
+    return best, notes
 
 
 def _train(
@@ -107,7 +129,7 @@ def _train(
     return history.history
 
 
-def _random_start(problem: Problem, members: Members) -> Weights:
+def _random_weights(problem: Problem, members: Members) -> Weights:
     generator, weights = np.random.default_rng(problem.settings.seed), []
     inputs = np.sum(~problem.encoder.is_ordinal)
     for kernels, biases in members.learned():
@@ -116,12 +138,12 @@ def _random_start(problem: Problem, members: Members) -> Weights:
     return [*weights[:-1], (0.1 * weights[-1][0], weights[-1][1])]
 
 
-def _pretrained_start(network: keras.Sequential, random: Weights) -> Start:
+def _on_the_stack(network: keras.Sequential, start: Start) -> Start:
     """The stack's kernels lie under each member's own random ones, and do not decay."""
     stack = [each.get_weights() for each in network.layers if isinstance(each, keras.layers.Dense)]
-    pairs = zip(stack[:-1], random[:-1], strict=True)
+    pairs = zip(stack[:-1], start.weights[:-1], strict=True)
     hidden = [(fresh, bias + zeros) for (_, bias), (fresh, zeros) in pairs]
-    return [*hidden, random[-1]], [kernel for kernel, _ in stack[:-1]]
+    return Start([*hidden, start.weights[-1]], [kernel for kernel, _ in stack[:-1]], start.decay)
 
 
 def _held_out_values(problem: Problem, members: Members, rows: np.ndarray) -> np.ndarray:

@@ -97,7 +97,7 @@ def finetuning_optimizer(
         optimizer = keras.optimizers.SGD(
             schedule, settings.finetune_momentum, global_clipnorm=clip, **options
         )
-    optimizer.exclude_from_weight_decay(var_names=["bias", "scales"])
+    optimizer.exclude_from_weight_decay(var_names=["bias"])
     return optimizer
 
 

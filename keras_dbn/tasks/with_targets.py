@@ -10,7 +10,7 @@ import numpy as np
 from keras_dbn.columns import is_labelled
 from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes, StackTask
 from keras_dbn.training import Rows
-from keras_dbn_settings import Settings
+from keras_dbn_settings import Finetuning, Settings
 
 _PRETRAINING: dict[str, dict[str, Any]] = {
     # Without a push towards activity, many ReLU units fall silent for good.
@@ -21,6 +21,13 @@ _PRETRAINING: dict[str, dict[str, Any]] = {
         "weight_decay": 0.0,
     },
 }
+
+
+def table_decay(settings: Finetuning, rows: int) -> float:
+    """Returns the usual weight decay. It bounds each weight, which a narrow layer cannot bear."""
+    if settings.finetune_optimizer == "sgd":
+        return 0.05
+    return float(np.clip(200 * rows**-0.6, 0.05, 8)) * min(1, min(settings.hidden_units) / 64)
 
 
 class Supervised(StackTask):
@@ -99,7 +106,7 @@ class Supervised(StackTask):
         batches = max(1, sizes.labelled_rows // sizes.batch_size)
         epochs = max(10, round(np.clip(40 * batches, 500, 2500) / batches))
         can_stop = sizes.validation_rows > 0 and settings.finetune_epochs is None
-        is_adam, decay = settings.finetune_optimizer != "sgd", 200 * sizes.labelled_rows**-0.6
+        is_adam = settings.finetune_optimizer != "sgd"
         for_cd = (settings.sampler, settings.gibbs_steps, settings.pretrain_rate)
         wants_cd = any(for_cd) or settings.sample_positive or settings.pretrain_momentum is not None
         objective = settings.pretrain_objective or (
@@ -113,7 +120,9 @@ class Supervised(StackTask):
             "finetune_optimizer": "adam",
             "finetune_epochs": epochs,
             "finetune_rate": 0.01 if is_adam else None,
-            "finetune_decay": np.clip(decay, 0.05, 8) if is_adam else 0.05,
+            "finetune_decay": table_decay(settings, sizes.labelled_rows)
+            if settings.members == 1
+            else None,
             "patience": max(5, epochs // 3) if can_stop else 0,
         }
 

@@ -54,8 +54,8 @@ def test_a_terminal_keeps_one_line_which_waits_for_a_steady_pace(printed, monkey
 
 
 def test_a_resumed_stage_says_so(printed):
-    first_line = printed("finetune_all_rows", [1], 7).splitlines()[0]
-    assert first_line == "Fine-tuning, all rows: resuming after epoch 7."
+    first_line = printed("finetune", [1], 7).splitlines()[0]
+    assert first_line == "Fine-tuning: resuming after epoch 7."
 
 
 def test_a_stage_with_no_epochs_left_prints_nothing(printed):

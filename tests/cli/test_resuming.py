@@ -93,6 +93,7 @@ def test_other_flags_are_refused_with_the_difference(shared, flag, difference):
 
 
 PLANTS = "--target=species --pretrain_epochs=1 --finetune_epochs=2 --patience=0"
+PLANTS += " --members=1 --visible_units=gaussian"  # As in format 1.
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +110,8 @@ def resume(begun, monkeypatch):
     """Copies that run to `run`, and gives a function that runs its command there."""
     shutil.copytree(begun.folder, "run")
     monkeypatch.setattr(job, "write_report", lambda *_: None)
+    # This run began with today's defaults. tests/stored has one that began with format 1's.
+    monkeypatch.setattr(problem, "with_format_1_defaults", lambda task, settings, _: settings)
     return lambda *flags: call(*begun.words, "--run_dir=run", "--export_dir=exports", *flags)
 
 
@@ -126,7 +129,7 @@ def checkpoints(run_dir):
 
 def test_a_run_keeps_its_choices_when_the_defaults_change(begun, resume, monkeypatch):
     monkeypatch.setattr(Classify, "hidden_units", lambda *_: (5,))
-    monkeypatch.setattr(defaults, "batch_size", lambda settings, _: settings.batch_size or 7)
+    monkeypatch.setattr(defaults, "batch_size", lambda settings, *_: settings.batch_size or 7)
     monkeypatch.setattr(problem, "choose_encoder", None)
     result = resume()
     assert (result.status, "starts again" in result.out) == (0, False)

@@ -148,13 +148,13 @@ class CliDigits(tfds.core.GeneratorBasedBuilder):
 def test_a_tfds_name_trains_in_mixed_precision_with_float32_weights(tmp_path, monkeypatch):
     # TFDS reads TFDS_DATA_DIR only as it is imported.
     monkeypatch.setattr(tfds.core.constants, "DATA_DIR", tmp_path / "tfds")
-    policies, fit = [], pipeline.stages.finetune
+    policies, fit = [], pipeline.stages.finetune_network
 
     def finetune(problem, dbn, *more):
         policies.append(dbn.rbms[0].dtype_policy.name)
         return fit(problem, dbn, *more)
 
-    monkeypatch.setattr(pipeline.stages, "finetune", finetune)
+    monkeypatch.setattr(pipeline.stages, "finetune_network", finetune)
     run = train(tmp_path, "cli_digits", f"{BRIEF} --pretrain_epochs=1 --precision=mixed_bfloat16")
     assert policies == ["mixed_bfloat16"]
     assert "--dataset=cli_digits\n" in (run.folder / "flags.txt").read_text()

@@ -184,9 +184,9 @@ def test_likes_are_shown_as_probabilities(draw):
     ],
 )
 def test_the_fine_tuning_axis_names_the_loss_that_was_used(draw, loss, each, label):
-    history = pd.DataFrame({"stage": ["finetune_all_rows"], "epoch": [1], "loss": [0.1]})
+    history = pd.DataFrame({"stage": ["finetune"], "epoch": [1], "loss": [0.1]})
     (axes,) = draw(figures.finetuning_curves, history, loss, each).figure.axes
-    assert (axes.get_title("left"), axes.get_ylabel()) == ("Fine-tuning, all rows", label)
+    assert (axes.get_title("left"), axes.get_ylabel()) == ("Fine-tuning", label)
 
 
 def test_each_stage_has_curves_for_only_the_measures_it_logged(draw):

@@ -29,7 +29,12 @@ def test_a_network_that_is_behind_the_linear_model_takes_it_in(y, hidden_units):
 
 def test_a_network_that_is_ahead_is_left_alone():
     settings = Settings(
-        hidden_units=[32], pretrain_epochs=0, finetune_epochs=30, finetune_rate=0.02, patience=30
+        hidden_units=[32],
+        pretrain_epochs=0,
+        finetune_epochs=30,
+        finetune_rate=0.02,
+        patience=30,
+        finetune_decay=0.5,
     )
     problem = pipeline.prepare(X, np.abs(X[:, 0]), settings)
     outcome = pipeline.fit(problem)

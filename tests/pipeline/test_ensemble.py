@@ -46,7 +46,7 @@ def test_the_result_is_one_stock_model_whose_features_are_the_first_members(tmp_
 
 
 def test_rows_that_were_asked_for_change_no_members_weights():
-    problem = pipeline.prepare(X, Y, Settings(**QUICK, validation_rows=80))
+    problem = pipeline.prepare(X, Y, Settings(**QUICK, validation_rows=80, finetune_decay=1))
     assert len(problem.validation) == 80
     assert_array_equal(problem.judging(1000), problem.validation)
     before = pipeline.fit(problem).fitted.model.get_weights()

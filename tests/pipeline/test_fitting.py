@@ -137,7 +137,13 @@ def test_the_graph_does_not_grow_with_the_rows(tmp_path):
     for rows in (1000, 100_000):
         x, y = make_blobs(rows, n_features=4, random_state=0)
         fitted = fit(
-            x, y, hidden_units=[4], pretrain_epochs=1, finetune_epochs=1, batch_size=500
+            x,
+            y,
+            hidden_units=[4],
+            pretrain_epochs=1,
+            finetune_epochs=1,
+            batch_size=500,
+            finetune_decay=0,
         ).fitted
         export = kd.export_saved_model(fitted, tmp_path / str(rows))
         sizes.append(sum(file.stat().st_size for file in export.rglob("*") if file.is_file()))
