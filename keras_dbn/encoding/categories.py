@@ -17,7 +17,6 @@ from keras_dbn.unit_types import Bernoulli, Categorical
 
 MOST_DISTINCT_VALUES = 10_000
 MOST_CATEGORIES = 500
-MOST_WITH_TARGETS = 48  # Beyond these, `Effects` serve better than a unit each.
 POOL_NAME = "(other)"
 FEWEST_NAMED_ROWS = 5  # Or a twentieth of the rows. A rarer name may be a person's.
 _HASHES = 2**48  # JSON holds these exactly, and a column's number fits beside one in an int64.
@@ -53,8 +52,9 @@ class Categories:
         # One word among blanks, as in a ticked box, is a choice between two.
         found = np.flatnonzero((texts != b"") | (len(texts) == 2))
         rows = sizes[found].sum()
-        is_common = sizes >= np.clip(rows // 500, 2, FEWEST_NAMED_ROWS if has_targets else 10)
-        if sizes[found][is_common[found]].sum() < rows / 10:
+        is_common = sizes >= np.clip(rows // 500, 2, 10)
+        is_useful = is_common | (has_targets & (sizes >= FEWEST_NAMED_ROWS))  # See `Effects`.
+        if sizes[found][is_useful[found]].sum() < rows / 10:
             if may_be_id:
                 return None
             is_common[:] = True
@@ -65,9 +65,9 @@ class Categories:
             )
         if pd.api.types.is_numeric_dtype(column):
             found = found[np.argsort(column.to_numpy()[first[found]])]
-        most = MOST_WITH_TARGETS if has_targets else MOST_CATEGORIES
-        is_common[found[np.argsort(-sizes[found], kind="stable")[most:]]] = False
+        is_common[found[np.argsort(-sizes[found], kind="stable")[MOST_CATEGORIES:]]] = False
         is_common |= (~is_common[found]).sum() == 1
+        is_common[found[np.argsort(-sizes[found], kind="stable")[:2]]] |= not is_common[found].any()
         common, rare = found[is_common[found]], found[~is_common[found]]
         is_named = sizes >= np.clip(rows / 20, 2, FEWEST_NAMED_ROWS)
         values = column.astype(object).fillna("").array[first]

@@ -1,4 +1,4 @@
-"""A column with many categories as the mean target of each, which costs one unit for a target."""
+"""The categories that share a unit, as the mean target of each."""
 
 import dataclasses
 from typing import Any, Self
@@ -18,7 +18,7 @@ class Effects:
     """The means of standardised targets by category. Any other value gets 0, the overall mean.
 
     Attributes:
-        levels: The categories that have rows enough not to be one person's. They have no names.
+        levels: Those that `are_pooled`, with no names.
         means: A row for each, and then one of zeros.
     """
 
@@ -26,7 +26,9 @@ class Effects:
     means: list[list[float]]
 
     @classmethod
-    def fit(cls, column: pd.Series, y: np.ndarray, folds: np.ndarray) -> tuple[Self, np.ndarray]:
+    def fit(
+        cls, column: pd.Series, units: Categories, y: np.ndarray, folds: np.ndarray
+    ) -> tuple[Self, np.ndarray]:
         """Returns the effects, and each row's as the other folds give them.
 
         A network must learn from those, or it would find each row's own target in its input.
@@ -39,7 +41,7 @@ class Effects:
             np.add.at(sums, codes[rows], y[rows])
             return sums / (np.bincount(codes[rows], minlength=len(texts))[:, None] + _PRIOR_ROWS)
 
-        is_kept = (np.bincount(codes) >= FEWEST_NAMED_ROWS) & (texts != b"")
+        is_kept = are_pooled(texts, codes, units)
         held_out = np.zeros(y.shape, "float32")
         for is_held in (folds == fold for fold in np.unique(folds)):
             held_out[is_held] = (means_of(~is_held) * is_kept[:, None])[codes[is_held]]
@@ -61,3 +63,12 @@ class Effects:
         (positions,) = tf.unstack(CategoryColumns([self.levels]).positions(tf.stack([text])))
         positions = tf.where(tf.math.is_nan(positions), float(self.levels.count), positions)
         return tf.gather(np.array(self.means, "float32"), tf.cast(positions, tf.int32))
+
+
+def are_pooled(texts: np.ndarray, codes: np.ndarray, units: Categories) -> np.ndarray:
+    """Marks the spellings that share the last unit, and have too many rows to be one person's.
+
+    Beside a unit of its own, a category's mean in the other folds would betray its own fold's.
+    """
+    is_last = CategoryColumns([units]).positions(texts[None])[0].numpy() == units.count - 1
+    return is_last & (is_last.sum() > 1) & (np.bincount(codes) >= FEWEST_NAMED_ROWS)

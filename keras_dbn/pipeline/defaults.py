@@ -11,7 +11,6 @@ from keras_dbn.tasks import Sizes, StackTask, Supervised
 from keras_dbn.tasks.task import is_image_like
 from keras_dbn_settings import Finetuning, Network, Pretraining, Settings, Splitting
 
-FEWEST_VALIDATED_ROWS = 20
 SMALL_DATA = 10_000  # Below this many rows, those held out for validation are missed.
 _BY_LAYER = ("hidden_types", "pretrain_epochs", "pretrain_rate")
 
@@ -28,7 +27,7 @@ def with_members(task: StackTask, settings: Settings, encoder: Encoder, alone: b
 
 def validation_rows(settings: Splitting, labelled_rows: int) -> int:
     """Returns how many rows to hold out. A budget of labels is all spent on training."""
-    if settings.labeled_rows or labelled_rows < FEWEST_VALIDATED_ROWS:
+    if settings.labeled_rows or labelled_rows < 20:
         return 0
     return round(min(0.2 * labelled_rows, max(2000, min(0.05 * labelled_rows, 20_000))))
 

@@ -16,8 +16,8 @@ from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context
 from keras_dbn.pipeline.validation import Finetuned, linear_values
 from keras_dbn.tasks import Supervised
-from keras_dbn.tasks.with_targets import table_decay
 from keras_dbn.training.checkpoints import fit_resumably
+from keras_dbn_settings import Finetuning
 
 _ADAM_BETA_2 = 0.95
 _WATCHED_ROWS = 4000  # Validated after each epoch.
@@ -76,7 +76,7 @@ def _best_start(problem: Problem, members: Members) -> tuple[Start, list[str]]:
         return min(history["val_loss"])
 
     decay = settings.finetune_decay
-    decay = table_decay(settings, len(problem.labelled)) if decay is None else decay
+    decay = _usual_decay(settings, len(problem.labelled)) if decay is None else decay
     best = random = Start(_random_weights(problem, members), [], decay)
     if problem.pretrained or any(settings.pretrain_epochs):
         best = _on_the_stack(members.network, random)
@@ -98,6 +98,13 @@ def _best_start(problem: Problem, members: Members) -> tuple[Start, list[str]]:
             best = light
         notes.append(f"Validation chose a weight decay of {best.decay:.2g} (`finetune_decay`).")
     return best, notes
+
+
+def _usual_decay(settings: Finetuning, rows: int) -> float:
+    """Under Adam a decay bounds each weight, which a narrow layer cannot bear."""
+    if settings.finetune_optimizer == "sgd":
+        return 0.05
+    return float(np.clip(200 * rows**-0.6, 0.05, 8)) * min(1, min(settings.hidden_units) / 64)
 
 
 def _train(

@@ -6,12 +6,14 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from keras_dbn.columns.cells import as_text
 from keras_dbn.columns.names import column_notes
-from keras_dbn.encoding.categories import MOST_WITH_TARGETS
-from keras_dbn.encoding.effects import Effects
+from keras_dbn.encoding.categories import POOL_NAME, spellings
+from keras_dbn.encoding.effects import Effects, are_pooled
 from keras_dbn.encoding.table import TableEncoder
 
 _MOST_TARGETS = 8
+_FEWEST_POOLED = 10
 
 
 def with_effects(
@@ -25,22 +27,33 @@ def with_effects(
 
     `y` are encoded targets. An encoder that `is_settled` keeps its units, which learn them.
     """
+    table = table.rename(columns=str)
     widths = {name: effects.width for name, effects in encoder.effects.items()}
     if y.ndim == 1:  # The commonest classes. One class follows from the others.
         classes = pd.Series(y).value_counts().index[:-1]
         y = y[:, None] == classes.to_numpy()
     if not is_settled:
-        many = [name for name, each in encoder.categories.items() if each.count > MOST_WITH_TARGETS]
+        many = [
+            name
+            for name, units in encoder.categories.items()
+            if POOL_NAME in units.names
+            and are_pooled(*spellings(as_text(table[name])), units).sum() >= _FEWEST_POOLED
+        ]
         widths = dict.fromkeys(many, min(y.shape[1], _MOST_TARGETS))
     if not widths:
         return encoder, None, []
-    table, numbers = table.rename(columns=str), folds()
+    numbers = folds()
     fitted = {
-        name: Effects.fit(table[name], y[:, np.arange(width) % y.shape[1]].astype(float), numbers)
+        name: Effects.fit(
+            table[name],
+            encoder.categories[name],
+            y[:, np.arange(width) % y.shape[1]].astype(float),
+            numbers,
+        )
         for name, width in widths.items()
     }
     encoder = dataclasses.replace(encoder, effects={name: each[0] for name, each in fitted.items()})
-    note = "Columns with many categories, also as each category's mean target: {}."
+    note = "Rare categories are told apart by their mean target in: {}."
     return (
         encoder,
         np.hstack([each[1] for each in fitted.values()]),

@@ -12,7 +12,6 @@ from keras_dbn.data.splits import fold_rows
 from keras_dbn.encoding import Classes, Encoder, holds_classes
 from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.errors import InputError
-from keras_dbn.models.members import NO_FOLD
 from keras_dbn.pipeline import defaults, limits
 from keras_dbn.pipeline.encoders import choose_encoder, named_columns
 from keras_dbn.pipeline.fitted import FittedModel
@@ -46,6 +45,7 @@ class Problem:
         labelled: Those of them that fine-tuning sees.
         validation: Rows held out of both. There may be none.
         folds: For each row, the member that leaves it out, or `NO_FOLD`.
+        judges: The rows that validate: `validation` or else rows in folds, the latest if in order.
         pretrained: An earlier run, whose encoder and stack are used.
     """
 
@@ -60,6 +60,7 @@ class Problem:
     labelled: np.ndarray
     validation: np.ndarray
     folds: np.ndarray
+    judges: np.ndarray
     notes: list[str]
     pretrained: FittedModel | None = None
 
@@ -78,11 +79,8 @@ class Problem:
         return x, None if self.y is None else self.y[rows]
 
     def judging(self, most: int) -> np.ndarray:
-        """Returns up to `most` of the validation rows or, without any, of those in a fold."""
-        rows = self.validation
-        if not len(rows):
-            rows = self.labelled[self.folds[self.labelled] != NO_FOLD]
-        return np.sort(np.random.default_rng(0).permutation(rows)[:most])
+        """Returns up to `most` of the `judges`."""
+        return np.sort(np.random.default_rng(0).permutation(self.judges)[:most])
 
 
 def choose_task(y: Any, settings: Settings) -> tuple[StackTask, list[str]]:
@@ -156,7 +154,7 @@ def prepare(
     if settings.members == 1:  # Several members have their folds instead.
         count = defaults.validation_rows(settings, len(labelled))
         settings = settings.with_defaults(validation_rows=count)
-    train, validation, folds, on_validation = hold_out_validation(
+    train, validation, folds, judges, on_validation = hold_out_validation(
         task, x, y, settings, rows, labelled
     )
     labelled, effects = np.intersect1d(labelled, train), None
@@ -174,8 +172,10 @@ def prepare(
 
     has_gaps = encoder.has_gaps or pretrained is not None
     batch_size = defaults.batch_size(settings, len(train), len(labelled))
-    judging = len(validation) or int(np.sum(folds != NO_FOLD))
-    sizes = Sizes(len(train), len(labelled), judging, batch_size, encoder)
+    outputs = 1 if encoded is None else task.all_widths([], targets)[-1]
+    sizes = Sizes(
+        len(train), len(labelled), len(judges), batch_size, encoder, settings.members, outputs
+    )
     if began_in_format_1:
         settings = with_format_1_defaults(task, settings, sizes)
     settings = defaults.complete(task, settings, sizes)
@@ -200,6 +200,7 @@ def prepare(
         labelled,
         validation,
         folds,
+        judges,
         notes,
         pretrained,
     )

@@ -15,7 +15,7 @@ from keras_dbn.data import order, split_rows
 from keras_dbn.data.splits import fold_rows
 from keras_dbn.errors import InputError
 from keras_dbn.models.members import NO_FOLD
-from keras_dbn.pipeline.defaults import FEWEST_VALIDATED_ROWS, SMALL_DATA
+from keras_dbn.pipeline.defaults import SMALL_DATA
 from keras_dbn.tasks import StackTask, Supervised, Unsupervised
 from keras_dbn_settings import Settings, Splitting
 
@@ -78,8 +78,8 @@ def splitter(
 
 def hold_out_validation(
     task: StackTask, x: Any, y: Any, settings: Settings, rows: np.ndarray, labelled: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
-    """Returns the training and validation rows, the member that leaves out each row, and notes."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, list[str]]:
+    """Returns `train`, `validation`, `folds` and `judges` for a `Problem`, and notes."""
     count, train, validation, notes = settings.validation_rows, rows, rows[:0], []
     if count and settings.labeled_rows:
         raise InputError("`labeled_rows` spends no labels on validation. Drop `validation_rows`.")
@@ -96,16 +96,19 @@ def hold_out_validation(
             raise InputError(f"Validation: {error} `validation_rows=0` holds none out.") from error
         labelled = np.intersect1d(labelled, train)
         notes.append(f"Validation: {note}")
-    numbers = np.full(x.shape[0], NO_FOLD)
-    if settings.members > 1 and count != 0 and len(labelled) >= FEWEST_VALIDATED_ROWS:
+    numbers, judges = np.full(x.shape[0], NO_FOLD), validation
+    if settings.members > 1 and count != 0 and len(labelled) >= 2 * FOLDS:
         folds = splitter(task, x, y, settings, fold_rows)(
             max(settings.members, FOLDS), rows=labelled
         )
         if (dealt := folds.numbers.max() + 1) > 1:
-            numbers = np.where(folds.numbers < settings.members, folds.numbers, NO_FOLD)
+            numbers[labelled] = dealt - 1 - folds.numbers[labelled]  # The latest is the first.
+            numbers[numbers >= settings.members] = NO_FOLD
+            if not count:  # Between two stretches, a member would only have to interpolate.
+                judges = np.flatnonzero(numbers == 0 if folds.is_ordered else numbers != NO_FOLD)
             notes.append(
                 f"The training rows are dealt into {dealt} "
                 f"{'stretches of time' if folds.is_ordered else 'folds'}, with any groups whole, "
                 f"and each of {min(dealt, settings.members)} networks (`members`) leaves one out."
             )
-    return train, validation, numbers, notes
+    return train, validation, numbers, judges, notes

@@ -8,6 +8,7 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import kneighbors_graph
 
 from keras_dbn.models import DBN
+from keras_dbn.models.members import NO_FOLD
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.tasks import Classify
 from keras_dbn.tasks.linear import logistic_regression
@@ -70,7 +71,16 @@ def with_spread_labels(problem: Problem, dbn: DBN) -> tuple[Problem, list[str]]:
         f"{confident.sum():,} more rows are model-labelled by spreading labels to similar rows: "
         f"{tested}. `spread_labels=False` switches it off."
     )
-    return dataclasses.replace(problem, y=y, labelled=np.union1d(known, unknown[confident])), [note]
+    taught = dataclasses.replace(problem, y=y, labelled=np.union1d(known, unknown[confident]))
+    if len(problem.judges) and not len(problem.validation):
+        # A fold's labels have spread to their neighbours, so it can no longer validate.
+        epochs, share = settings.finetune_epochs, len(known) / len(taught.labelled)
+        if settings.patience:  # The epochs were a limit for the few labels.
+            epochs = max(min(epochs, 10), round(epochs * share))
+        settings = dataclasses.replace(settings, finetune_epochs=epochs, patience=0)
+        folds = np.full_like(problem.folds, NO_FOLD)
+        taught = dataclasses.replace(taught, settings=settings, folds=folds, judges=known[:0])
+    return taught, [note]
 
 
 def _graph(features: np.ndarray, seed: int) -> scipy.sparse.csr_matrix:

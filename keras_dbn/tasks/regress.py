@@ -42,6 +42,9 @@ class Regress(Supervised):
     def fit_targets(self, y: np.ndarray, rows: np.ndarray) -> Quantities:
         return Quantities.fit(y[rows])
 
+    def all_widths(self, widths: list[int], targets: Quantities) -> list[int]:
+        return [*widths, targets.count]
+
     def network(self, dbn: DBN, targets: Any, settings: Finetuning, **options: Any) -> keras.Model:
         return dbn.to_regressor(targets.count, **options)
 

@@ -51,6 +51,8 @@ class Sizes:
     validation_rows: int
     batch_size: int
     encoder: Encoder
+    members: int = 1
+    outputs: int = 1
 
     @property
     def is_image_like(self) -> bool:

@@ -10,8 +10,9 @@ import numpy as np
 from keras_dbn.columns import is_labelled
 from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes, StackTask
 from keras_dbn.training import Rows
-from keras_dbn_settings import Finetuning, Settings
+from keras_dbn_settings import Settings
 
+_MANY_ROWS = 2000
 _PRETRAINING: dict[str, dict[str, Any]] = {
     # Without a push towards activity, many ReLU units fall silent for good.
     "likelihood": {"sparsity_target": 0.5},
@@ -21,13 +22,6 @@ _PRETRAINING: dict[str, dict[str, Any]] = {
         "weight_decay": 0.0,
     },
 }
-
-
-def table_decay(settings: Finetuning, rows: int) -> float:
-    """Returns the usual weight decay. It bounds each weight, which a narrow layer cannot bear."""
-    if settings.finetune_optimizer == "sgd":
-        return 0.05
-    return float(np.clip(200 * rows**-0.6, 0.05, 8)) * min(1, min(settings.hidden_units) / 64)
 
 
 class Supervised(StackTask):
@@ -91,7 +85,10 @@ class Supervised(StackTask):
         return outputs
 
     def hidden_units(self, sizes: Sizes) -> tuple[int, ...]:
-        return (sizes.usual_width,) * 2 if sizes.is_image_like else (128, 64)
+        if sizes.members > 1:  # The linear member needs two units for each output.
+            return tuple(max(usual, min(2 * sizes.outputs, 512)) for usual in (128, 64))
+        is_deep = sizes.is_image_like or sizes.labelled_rows >= _MANY_ROWS
+        return (sizes.usual_width,) * (2 if is_deep else 1)
 
     def defaults(self, settings: Settings, sizes: Sizes) -> dict[str, Any]:
         if sizes.is_image_like:
@@ -103,14 +100,14 @@ class Supervised(StackTask):
                 "dropout": 0.1,
                 "input_dropout": 0.2 if sizes.encoder.width >= 256 else 0.1,
             }
-        batches = max(1, sizes.labelled_rows // sizes.batch_size)
-        epochs = max(10, round(np.clip(40 * batches, 500, 2500) / batches))
-        can_stop = sizes.validation_rows > 0 and settings.finetune_epochs is None
-        is_adam = settings.finetune_optimizer != "sgd"
         for_cd = (settings.sampler, settings.gibbs_steps, settings.pretrain_rate)
         wants_cd = any(for_cd) or settings.sample_positive or settings.pretrain_momentum is not None
         objective = settings.pretrain_objective or (
             "likelihood" if wants_cd else "masked_prediction"
+        )
+        can_stop = sizes.validation_rows > 0 and settings.finetune_epochs is None
+        finetuning = (
+            _for_members(settings, sizes) if sizes.members > 1 else self._alone(sizes, can_stop)
         )
         return {
             "hidden_types": "noisy_relu",
@@ -118,12 +115,22 @@ class Supervised(StackTask):
             **_PRETRAINING[objective],
             "pretrain_epochs": sizes.epochs(1000 if objective == "likelihood" else 300, most=20),
             "finetune_optimizer": "adam",
-            "finetune_epochs": epochs,
-            "finetune_rate": 0.01 if is_adam else None,
-            "finetune_decay": table_decay(settings, sizes.labelled_rows)
-            if settings.members == 1
-            else None,
-            "patience": max(5, epochs // 3) if can_stop else 0,
+            **finetuning,
+            "patience": max(5, finetuning["finetune_epochs"] // 4) if can_stop else 0,
+        }
+
+    def _alone(self, sizes: Sizes, can_stop: bool) -> dict[str, Any]:
+        """Returns how a table's only network is fine-tuned: with no average, more gently."""
+        rows, inputs = sizes.labelled_rows, np.sum(~sizes.encoder.is_ordinal)
+        updates = (30_000 if rows >= _MANY_ROWS else 6000) if can_stop else 1000
+        epochs = {"finetune_epochs": sizes.epochs(updates, least=10, most=200, labelled=True)}
+        if not self.has_classes:  # Dropout would blur a precise relation.
+            return epochs | {"finetune_decay": np.clip(600 / rows, 0.05, 1)}
+        return epochs | {
+            "finetune_decay": 0.05,
+            "dropout": 0.3 if rows < _MANY_ROWS else 0.1,
+            # With few rows for each of many inputs, no one input should be relied on.
+            "input_dropout": 0.1 if inputs >= max(8, rows / 50) else 0.0,
         }
 
     def notes(self, settings: Settings, is_pretrained: bool) -> list[str]:
@@ -173,3 +180,12 @@ class Supervised(StackTask):
             outputs = odds / odds.sum(axis=1, keepdims=True)
         answers = {self.answer: self._decoded(fitted.targets, outputs)}
         return self.measures(fitted, dataclasses.replace(test, outputs=answers))
+
+
+def _for_members(settings: Settings, sizes: Sizes) -> dict[str, Any]:
+    """Returns how they are fine-tuned, but for the weight decay, which has its trial."""
+    batches = max(1, sizes.labelled_rows // sizes.batch_size)
+    return {
+        "finetune_epochs": max(10, round(np.clip(40 * batches, 500, 2500) / batches)),
+        "finetune_rate": None if settings.finetune_optimizer == "sgd" else 0.01,
+    }

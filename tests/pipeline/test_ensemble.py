@@ -61,7 +61,9 @@ def test_folds_keep_groups_whole_and_follow_time():
     assert (pd.Series(folds).groupby(frame["site"]).nunique() == 1).all()
     assert_array_equal(np.bincount(folds), [80] * 5)
     dated = frame.assign(day=pd.date_range("2020-01-01", periods=400))
-    assert_array_equal(pipeline.prepare(dated, Y, Settings()).folds, np.arange(400) // 80)
+    problem = pipeline.prepare(dated, Y, Settings())
+    assert_array_equal(problem.folds, 4 - np.arange(400) // 80)
+    assert_array_equal(problem.judges, np.arange(320, 400))
 
 
 def test_two_members_leave_out_a_fifth_each_and_none_with_no_validation_rows():
@@ -125,13 +127,21 @@ def test_an_estimator_takes_a_weight_for_each_class():
 
 
 @pytest.mark.parametrize("strength", [0, 1])
-def test_many_categories_give_their_effect_and_not_each_rows_own_target(strength):
+def test_rare_categories_give_their_effect_and_validation_is_not_flattered(strength):
     random = np.random.default_rng(0)
-    towns = random.integers(600, size=7000)
+    towns = random.integers(900, size=7000)
     x = pd.DataFrame({"town": [f"town {each}" for each in towns], "x": random.normal(size=7000)})
-    y = strength * 2 * random.normal(size=600)[towns] + x["x"].to_numpy() + random.normal(size=7000)
-    fitted = fit(x, y, rows=np.arange(6000), finetune_epochs=6).fitted
-    assert fitted.encoder.width < 110
-    assert r2_score(y[6000:], fitted.predict(x, np.arange(6000, 7000))) > (
-        0.74 if strength else 0.45
-    )
+    y = strength * 2 * random.normal(size=900)[towns] + x["x"].to_numpy() + random.normal(size=7000)
+    outcome = fit(x, y, rows=np.arange(6000), finetune_epochs=3)
+    tested = r2_score(y[6000:], outcome.fitted.predict(x, np.arange(6000, 7000)))
+    assert tested > (0.55 if strength else 0.42)
+    assert 1 - min(outcome.histories["finetune"]["val_loss"]) < tested + 0.05
+
+
+def test_spread_labels_leave_no_folds_to_be_flattered_by():
+    x = np.r_[X, X + 6][:, :2]
+    y = np.where(np.arange(800) % 40, np.nan, np.arange(800) // 400)
+    outcome = pipeline.fit(pipeline.prepare(x, y, Settings(hidden_units=[16])))
+    assert "model-labelled" in outcome.notes[0]
+    assert not len(outcome.finetuned.rows)
+    assert len(outcome.histories["finetune"]["loss"]) < 30
