@@ -64,6 +64,13 @@ class ArrayEncoder(Encoder):
             )
         return {KEY: array}
 
+    @property
+    def value_names(self) -> list[str]:
+        return [str(position) for position in range(math.prod(self.shape))]
+
+    def values(self, inputs: Inputs) -> tf.Tensor:
+        return self._flat(inputs, "float64")
+
     def to_frame(self, decoded: Any) -> pd.DataFrame:
         return pd.DataFrame(np.reshape(decoded, (-1, math.prod(self.shape))))
 

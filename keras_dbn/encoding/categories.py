@@ -128,8 +128,12 @@ class CategoryColumns:
             [np.arange(column.count - column.width, column.count) for column in columns]
         ).astype(np.float32)
 
+    def positions(self, text: tf.Tensor) -> tf.Tensor:
+        """Returns each cell's position among its column's categories, or NaN."""
+        return self._find(*_spelled(text))
+
     def encode(self, text: tf.Tensor) -> tf.Tensor:
-        positions = tf.gather(self._find(*_spelled(text)), self._column_of_unit)
+        positions = tf.gather(self.positions(text), self._column_of_unit)
         is_on = tf.cast(positions == self._position_of_unit[:, None], tf.float32)
         return tf.transpose(tf.where(tf.math.is_nan(positions), positions, is_on))
 
@@ -138,7 +142,6 @@ class CategoryColumns:
         return tf.math.is_nan(self._find(spelled, codes)) & tf.gather(spelled != "", codes)
 
     def _find(self, spelled: tf.Tensor, codes: tf.Tensor) -> tf.Tensor:
-        """Returns each cell's position among its column's categories, or NaN."""
         hashes = tf.stack([_hashed(spelled, loosely) for loosely in (False, True)])
         pairs = tf.gather(hashes, codes, axis=1) * len(self._columns) + self._columns[:, None]
         nearest = tf.searchsorted(self._pairs, tf.reshape(pairs, [-1]))

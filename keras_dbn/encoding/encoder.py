@@ -100,6 +100,15 @@ class Encoder(abc.ABC):
     def decode(self, visible: tf.Tensor) -> tf.Tensor:
         """Returns visible units, or their means, in the data's own values."""
 
+    @property
+    @abc.abstractmethod
+    def value_names(self) -> list[str]:
+        """The name of each column of `values`. An array's are its positions."""
+
+    @abc.abstractmethod
+    def values(self, inputs: Inputs) -> tf.Tensor:
+        """Returns the cells as a float64 matrix, unscaled and as `decode` writes them, or NaN."""
+
     @abc.abstractmethod
     def novelty(self, inputs: Inputs) -> tf.Tensor:
         """Returns how much of each row `encode` cannot show the model. A gap adds nothing."""

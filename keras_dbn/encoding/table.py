@@ -142,6 +142,19 @@ class TableEncoder(Encoder):
         order = [positions[name] for name in self.columns]
         return tf.gather(tf.concat(parts, axis=1), order, axis=1)
 
+    @property
+    def value_names(self) -> list[str]:
+        return list(self.columns)
+
+    def values(self, inputs: Inputs) -> tf.Tensor:
+        found = {name: inputs[self.keys[name]] for name in self._named("number")}
+        for name, calendar in self.calendars.items():
+            found[name] = calendar.features(inputs[self.keys[name]])[:, 0]
+        if self.categories:
+            positions = tf.cast(self._text_columns.positions(self._text(inputs)), tf.float64)
+            found |= zip(self.text_names, tf.unstack(positions), strict=True)
+        return tf.transpose(tf.stack([found[name] for name in self.columns]))
+
     def novelty(self, inputs: Inputs) -> tf.Tensor:
         novelty = self.numbers.novelty(self._matrix(inputs))
         if not self.categories:

@@ -27,6 +27,7 @@ from keras_dbn.tasks import STACK_TASKS, Classify, StackTask
 from keras_dbn.tasks.alarm import Alarm
 
 DESCRIPTION_FILE = "model.json"
+MACHINE_FILE = "{}_machine.keras"
 
 
 @dataclasses.dataclass(eq=False)
@@ -41,6 +42,7 @@ class FittedModel:
         targets: The classes or the targets' scaling, for a supervised task.
         alarm: The anomaly threshold, if the task is unsupervised.
         target_names: The columns that the targets came from, for a table.
+        machines: Those that do a job better than the stack can, by the job's name.
     """
 
     task: StackTask
@@ -50,6 +52,7 @@ class FittedModel:
     targets: Any = None
     alarm: Alarm | None = None
     target_names: tuple[str, ...] = ()
+    machines: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def outputs(self, x: Any, rows: Any = None, *, keep: Any = None) -> dict[str, np.ndarray]:
         """Returns the export's outputs, or those named in `keep`, for raw rows."""
@@ -102,11 +105,14 @@ class FittedModel:
     def schema(self) -> dict[str, Any]:
         """Returns all but the weights, as JSON values."""
         schema = with_format({"task": self.task.name, "target_names": list(self.target_names)})
+        schema |= {"machines": list(self.machines)} if self.machines else {}
         return schema | self.task.schema(self) | self.encoder.schema()
 
     def save(self, folder: Path) -> None:
-        """Writes `dbn.keras`, `model.keras` and `model.json`."""
-        for name, model in (("dbn.keras", self.dbn), ("model.keras", self.model or self.dbn)):
+        """Writes `dbn.keras`, `model.keras`, `model.json` and a file for each of `machines`."""
+        models = {"dbn.keras": self.dbn, "model.keras": self.model or self.dbn}
+        models |= {MACHINE_FILE.format(job): model for job, model in self.machines.items()}
+        for name, model in models.items():
             with written_whole(folder / name) as scratch:
                 model.save(scratch)
         with written_whole(folder / DESCRIPTION_FILE) as scratch:
@@ -133,6 +139,10 @@ class FittedModel:
                 model is not None and model.input_shape[1:] != tuple(dbn.rbms[0].row_shape)
             ):
                 raise ValueError("it belongs to another run")
+            parts["machines"] = {}
+            for job in schema.get("machines", ()):
+                path = folder / MACHINE_FILE.format(job)
+                parts["machines"][job] = _load_keras(path, keras.Model)
         except InputError:
             raise
         except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:

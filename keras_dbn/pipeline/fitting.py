@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from collections.abc import Collection
 from typing import Any
 
 import keras
@@ -9,6 +10,7 @@ import keras
 from keras_dbn.models import DBN
 from keras_dbn.pipeline import networks, spreading, stages
 from keras_dbn.pipeline.fitted import FittedModel
+from keras_dbn.pipeline.jobs import JOBS, machines_for
 from keras_dbn.pipeline.linear_share import give_linear_share
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context, Histories
@@ -30,8 +32,8 @@ class Outcome:
     validated: Any = None
 
 
-def fit(problem: Problem, context: Context | None = None) -> Outcome:
-    """Pretrains and fine-tunes."""
+def fit(problem: Problem, context: Context | None = None, jobs: Collection[str] = JOBS) -> Outcome:
+    """Pretrains and fine-tunes. A stack that is not fine-tuned gets machines for these `jobs`."""
     context, settings = context or Context(), problem.settings
     rivals: dict[str, FittedModel] = {}
     started = time.perf_counter()
@@ -39,6 +41,7 @@ def fit(problem: Problem, context: Context | None = None) -> Outcome:
     seconds = {"pretrain_seconds": time.perf_counter() - started}
     if not problem.task.is_finetuned:
         fitted = _fitted(problem, dbn, None)
+        fitted.machines = machines_for(jobs, problem, context)
         fitted.alarm, notes = threshold_for(problem, fitted.dbn, context)
         return Outcome(fitted, histories, seconds, notes, rivals)
 

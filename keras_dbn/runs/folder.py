@@ -11,6 +11,8 @@ import filelock
 
 from keras_dbn.errors import InputError
 from keras_dbn.files import leftovers_in, written_whole
+from keras_dbn.pipeline.fitted import MACHINE_FILE
+from keras_dbn.pipeline.jobs import JOBS
 from keras_dbn.runs.record import RECORD_FILE, Identity, Record
 
 METRICS_FILE = "metrics.json"  # Written last, so it marks a finished run.
@@ -20,6 +22,7 @@ _RESULTS = (
     *("history.csv", "test_predictions.csv", "report.html", "figures"),
     *("dbn.keras", "model.keras", "model.json", "recommender.npz", "split.json"),
     "seen_rows.npz",
+    *map(MACHINE_FILE.format, JOBS),
 )
 _REPLACED = (METRICS_FILE, _FLAGS_FILE, *_RESULTS, CHECKPOINTS)
 WRITTEN = (*_REPLACED, RECORD_FILE, "logs", ".lock")

@@ -55,6 +55,7 @@ class DBNEstimator(_OneLayer, auto_wrap_output_keys=None):  # type: ignore[call-
     """
 
     notes_: list[str]
+    _jobs: tuple[str, ...] = ()  # Those that get a machine of their own.
 
     if TYPE_CHECKING:  # `with_arguments` writes the real one.
 
@@ -101,7 +102,7 @@ class DBNEstimator(_OneLayer, auto_wrap_output_keys=None):  # type: ignore[call-
         self.settings_, self.notes_ = problem.settings, []
         self._note(problem.notes)
         context = pipeline.Context(lambda stage: [_EpochLines(stage)] * (self.verbose > 1))
-        outcome = pipeline.fit(problem, context)
+        outcome = pipeline.fit(problem, context, self._jobs)
         self._note(outcome.notes)
         self.fitted_, self.history_ = outcome.fitted, outcome.histories
         for warning in (*_on_idle_columns(problem, settings), *doubts(problem, outcome)):

@@ -1,6 +1,7 @@
 """One class for each job. A task's name is looked up here, and compared nowhere else."""
 
 from keras_dbn.tasks.autoencode import Autoencode
+from keras_dbn.tasks.binned_rbm import BinnedRBM
 from keras_dbn.tasks.classify import Classify
 from keras_dbn.tasks.recommending import Recommend
 from keras_dbn.tasks.regress import Regress
@@ -17,6 +18,7 @@ __all__ = [
     "STACK_TASKS",
     "TASKS",
     "Autoencode",
+    "BinnedRBM",
     "Classify",
     "Fitted",
     "Recommend",

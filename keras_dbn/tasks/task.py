@@ -34,6 +34,7 @@ class Fitted(Protocol):
     targets: Any
     alarm: Any
     target_names: tuple[str, ...]
+    machines: dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,23 @@
+"""The jobs that get a machine of their own, because no one machine does them all well."""
+
+from collections.abc import Callable, Collection
+
+import keras
+
+from keras_dbn.pipeline.extra_machines import has_columns, most_updates
+from keras_dbn.pipeline.filling_machine import train_filling
+from keras_dbn.pipeline.problem import Problem
+from keras_dbn.pipeline.stages import Context
+
+JOBS: dict[str, Callable[[Problem, Context], keras.Model]] = {
+    "filling": train_filling,
+}
+
+
+def machines_for(
+    jobs: Collection[str], problem: Problem, context: Context
+) -> dict[str, keras.Model]:
+    """Trains a machine for each job. For images and very wide rows, the stack does them all."""
+    if not has_columns(problem.encoder) or not most_updates(problem):
+        return {}
+    return {job: JOBS[job](problem, context) for job in jobs}
