@@ -4,7 +4,7 @@ from keras_dbn.encoding import Encoder, encoder_from_config
 from keras_dbn.errors import InputError
 from keras_dbn.export import Export
 from keras_dbn.files import require_local
-from keras_dbn.tasks import TASKS, Recommend
+from keras_dbn.tasks import TASKS, Recommend, Unsupervised
 
 
 def is_recommender(export: Export) -> bool:
@@ -28,3 +28,18 @@ def open_export(path: str) -> tuple[Export, Encoder]:
         raise InputError(
             f"The schema in {export.path} is damaged, or from a newer keras-dbn ({error})."
         ) from error
+
+
+def require_signature(export: Export, signature: str, purpose: str) -> None:
+    """Refuses an export that cannot do what an unsupervised one of today can."""
+    if signature in export.signatures:
+        return
+    if not isinstance(TASKS[export.schema["task"]], Unsupervised):
+        raise InputError(
+            f"{export.path} was trained with --task={export.schema['task']}, and cannot {purpose}. "
+            "Train with --task=unsupervised."
+        )
+    raise InputError(
+        f"{export.path} has no signature {signature!r}, and cannot {purpose}: an imputer or an "
+        "earlier keras-dbn wrote it. Train again with --task=unsupervised."
+    )

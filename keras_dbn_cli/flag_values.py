@@ -1,6 +1,7 @@
 """From parsed flags to the arguments of a command's `run`. A bad value raises a ValueError."""
 
 import os
+import re
 import time
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,28 @@ def as_given(values: FlagValues) -> dict[str, Any]:
 def for_predicting(values: FlagValues) -> dict[str, Any]:
     paths = {"model": values.model, "source": values.input, "output": Path(values.output)}
     return paths | {"reading": _reading(values, flags.READING)}
+
+
+def for_imputing(values: FlagValues) -> dict[str, Any]:
+    training = _checked(values, flags.GAP_TRAINING)
+    if training and values.model:
+        raise ValueError(f"--{next(iter(training))} is for training. Drop it, or --model.")
+    settings = Settings(**training, seed=values.seed, validation_rows=0, split="random")
+    return for_predicting(values) | {"draws": values.draws, "settings": settings}
+
+
+def for_sampling(values: FlagValues) -> dict[str, Any]:
+    given: dict[str, str] = {}
+    # Only a comma that is followed by another COLUMN= separates, so that a value may hold one.
+    for pair in (part for each in values.given or () for part in re.split(",(?=[^,]+=)", each)):
+        name, sign, value = pair.partition("=")
+        if not (name and sign):
+            raise ValueError(f"--given must look like --given=COLUMN=VALUE, not {pair!r}.")
+        if given.setdefault(name, value) != value:
+            raise ValueError(f"--given has two values for {name!r}. Draw once for each.")
+    if given and values.means:
+        raise ValueError("--means cannot be combined with --given.")
+    return as_given(values) | {"given": given}
 
 
 def for_training(values: FlagValues) -> dict[str, Any]:

@@ -29,6 +29,10 @@ RATING_COLUMNS = {
     "rating_column": Rule("A ratings table's column of ratings, if it has any.", str),
 }
 SETTINGS = {field.name: field.metadata["rule"] for field in dataclasses.fields(Settings)}
+GAP_TRAINING = {
+    name: SETTINGS[name]
+    for name in ("ignore_columns", "categorical_columns", "numeric_columns", "pretrain_epochs")
+}
 _TRAINING_PATHS = {
     "test_dataset": "Held-out data. Without it: the source's own test split, or a seeded split.",
     "run_dir": "The run folder; runs/NAME/TIME by default. Naming an unfinished run resumes it.",
@@ -67,6 +71,19 @@ def predict_flags() -> flags.FlagValues:
     return values
 
 
+def impute_flags() -> flags.FlagValues:
+    values = flags.FlagValues()
+    text = "An unsupervised export's folder. Without it, a model is trained on the input itself."
+    _define_path(values, "model", text)
+    _define_path(values, "input", "A table or .npy file with gaps.", required=True)
+    _define_path(values, "output", "A .csv, .tsv, .xlsx, .parquet or .npy file.", required=True)
+    text = "Write this many copies, NAME_1 and so on, each with its gaps drawn at random."
+    flags.DEFINE_integer("draws", None, text, 1, 1000, values)
+    flags.DEFINE_integer("seed", 0, "Fixes the training and the draws.", 0, 2**32 - 1, values)
+    _define(values, GAP_TRAINING | READING, {})
+    return values
+
+
 def recommend_flags() -> flags.FlagValues:
     values = _model_flags()
     flags.DEFINE_string("user", None, "The user's id.", values, required=True)
@@ -80,7 +97,10 @@ def sample_flags() -> flags.FlagValues:
     text = "A .png grid, .npy, or a table. By default samples.png for images, else samples.csv."
     _define_path(values, "output", text)
     flags.DEFINE_integer("count", 100, "The number of samples.", 1, 10**7, values)
-    flags.DEFINE_integer("steps", 1000, "Gibbs sweeps for each sample.", 1, 10**9, values)
+    text = "COLUMN=VALUE, which every row then has. Repeat the flag, or list several with commas."
+    flags.DEFINE_multi_string("given", None, text, values)
+    text = "Gibbs sweeps for each sample: 200 for a table, and 1000 for images."
+    flags.DEFINE_integer("steps", None, text, 1, 10**9, values)
     flags.DEFINE_integer("seed", 0, "Fixes the samples.", 0, 2**32, values)
     text = "Write the last step's means, not draws. By default only for a .png of grey levels."
     flags.DEFINE_bool("means", None, text, values)

@@ -32,8 +32,11 @@ COMMANDS = {
         flags.predict_flags,
         flag_values.for_predicting,
     ),
+    "impute": Command("Fills the gaps in a file.", flags.impute_flags, flag_values.for_imputing),
     "recommend": Command("Prints a user's recommendations.", flags.recommend_flags),
-    "sample": Command("Draws new rows from an unsupervised model.", flags.sample_flags),
+    "sample": Command(
+        "Draws new rows from an unsupervised model.", flags.sample_flags, flag_values.for_sampling
+    ),
 }
 _HELP = {"-h", "-help", "--help", "--helpshort", "--helpfull"}
 _OUT_OF_MEMORY = (

@@ -58,11 +58,16 @@ def _scored(
         print(f"The input has a column {clashes[0]!r}, so ours is 'predicted_{clashes[0]}'.")
         answers = answers.rename(columns={name: f"predicted_{name}" for name in clashes})
     if is_typed and isinstance(examples.x, pd.DataFrame):
-        # A number that was read from text would stay text in a format that has types.
-        numbers = examples.x.select_dtypes("number").reset_index(drop=True)
-        texts = kept.select_dtypes(["object", "str"]).columns.intersection(numbers.columns)
-        kept[texts] = numbers[texts]
-        for name in kept.columns[kept.dtypes == "object"]:  # A workbook's may be of several types.
-            column = kept[name].mask(kept[name] == "").infer_objects()
-            kept[name] = column.map(as_written, "ignore") if column.dtype == object else column
+        kept = with_types(kept, examples.x)
     return pd.concat([kept, answers], axis=1)
+
+
+def with_types(cells: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
+    """Returns the cells for a format that has types, where a number would else stay text."""
+    cells, numbers = cells.copy(), values.select_dtypes("number").reset_index(drop=True)
+    texts = cells.select_dtypes(["object", "str"]).columns.intersection(numbers.columns)
+    cells[texts] = numbers[texts]
+    for name in cells.columns[cells.dtypes == "object"]:  # A workbook's may be of several types.
+        column = cells[name].mask(cells[name] == "").infer_objects()
+        cells[name] = column.map(as_written, "ignore") if column.dtype == object else column
+    return cells

@@ -1,50 +1,53 @@
 """`keras-dbn sample`."""
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
 from keras_dbn import pictures
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
+from keras_dbn.pipeline.completer import Completer
 from keras_dbn.runs import tables
-from keras_dbn_cli.exports import open_export
+from keras_dbn_cli.exports import open_export, require_signature
 from keras_dbn_cli.output_paths import checked_output
 
-_BATCH = 4096
 _LEAST_PIXELS = 512  # Smaller grids are enlarged.
 
 
 def run(
-    model: str, output: str | None, count: int, steps: int, seed: int, means: bool | None
+    model: str,
+    output: str | None,
+    count: int,
+    given: dict[str, str],
+    steps: int | None,
+    seed: int,
+    means: bool | None,
 ) -> None:
     """Writes samples in the data's own values, or as a grid of images."""
     export, encoder = open_export(model)
-    if "sample" not in export.signatures:
-        raise InputError(
-            f"{export.path} was trained with --task={export.schema['task']}, and cannot sample. "
-            "Train with --task=unsupervised."
-        )
+    require_signature(export, "sample", "sample")
+    if given:
+        require_signature(export, "sample_given", "draw rows with --given")
     shape = encoder.image_shape
     path = checked_output(output or ("samples.png" if shape else "samples.csv"), {"--model": model})
     suffix, allowed = path.suffix.lower(), (*[".png"] * bool(shape), ".npy", *tables.SUFFIXES)
     if suffix not in allowed:
         raise InputError(f"For this data, --output must end in one of {', '.join(allowed)}.")
-    path.parent.mkdir(parents=True, exist_ok=True)
 
     if means is None:
-        means = suffix == ".png" and not encoder.is_binary
-    batches = []
-    for number, start in enumerate(range(0, count, _BATCH)):
-        inputs = {
-            "count": min(_BATCH, count - start),
-            "steps": steps,
-            "seed": seed + number * 2**33,
-        }
-        batches.append(export.run("sample", inputs)["means" if means else "samples"])
-    samples = np.concatenate(batches)
+        means = suffix == ".png" and not encoder.is_binary and not given
+    completer = Completer(export.run, encoder, export.schema, steps)
+    # Only `sample_given` writes a table's columns in their own types, with any labels.
+    if given or (suffix in tables.SUFFIXES and "drawn" in export.schema and not means):
+        samples = completer.new_rows(count, given, seed)
+    else:
+        samples = completer.samples(count, seed, "means" if means else "samples")
 
+    path.parent.mkdir(parents=True, exist_ok=True)
+    is_frame = isinstance(samples, pd.DataFrame)
     if suffix in tables.SUFFIXES:
-        tables.write_table(encoder.to_frame(samples), path)
+        tables.write_table(samples if is_frame else encoder.to_frame(samples), path)
     else:
         with written_whole(path) as scratch, scratch.open("wb") as file:
             if shape and suffix == ".png":
@@ -52,7 +55,7 @@ def run(
                 (images,) = pictures.unit_range(visible, shape=shape)
                 _enlarged(pictures.tile(images)).save(file, "png")
             else:
-                np.save(file, samples)
+                np.save(file, encoder.values(encoder.inputs(samples)) if is_frame else samples)
     print(f"Wrote {len(samples):,} samples to {path}.")
 
 

@@ -25,6 +25,7 @@ class Examples:
         notes: Sentences for the user on what was decided.
         cells: Every column of a table as written, or the `file` of each image.
         columns: How each column of a table was read, targets included.
+        delimiter, has_header: How a table's file was laid out.
     """
 
     name: str
@@ -35,6 +36,8 @@ class Examples:
     notes: tuple[str, ...] = ()
     cells: pd.DataFrame | None = None
     columns: dict[str, Column] | None = None
+    delimiter: str | None = None
+    has_header: bool = True
 
     def __post_init__(self) -> None:
         if 0 in self.x.shape:

@@ -71,6 +71,15 @@ class ArrayEncoder(Encoder):
     def values(self, inputs: Inputs) -> tf.Tensor:
         return self._flat(inputs, "float64")
 
+    def as_decoded(self, values: tf.Tensor) -> tf.Tensor:
+        return self._shaped(values)
+
+    def blanks(self, inputs: Inputs) -> tf.Tensor:
+        return tf.math.is_nan(self.values(inputs))
+
+    def replaced(self, inputs: Inputs, where: tf.Tensor, values: tf.Tensor) -> dict[str, tf.Tensor]:
+        return {KEY: self._shaped(tf.where(where, values, self.values(inputs)))}
+
     def to_frame(self, decoded: Any) -> pd.DataFrame:
         return pd.DataFrame(np.reshape(decoded, (-1, math.prod(self.shape))))
 

@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
+from keras_dbn import noise
 from keras_dbn.encoding.categories import POOL_NAME
 from keras_dbn.encoding.encoder import Encoder
-from keras_dbn.encoding.levels import Levels
+from keras_dbn.encoding.levels import KNOTS, Levels
+from keras_dbn.encoding.numbers import clip
 from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.unit_types import Categorical, Mixed, UnitType
 from keras_dbn.unit_types.groups import columns as take_columns
@@ -43,10 +45,6 @@ class Bins:
     def from_fields(cls, fields: dict[str, Any]) -> Self:
         return cls([Levels(**each) for each in fields["columns"]])
 
-    @property
-    def names(self) -> list[str]:
-        return [column.name for column in self.columns]
-
     @functools.cached_property
     def variables(self) -> list[int]:
         """The positions of the columns that have units, in the order of `unit_type`'s variables."""
@@ -71,7 +69,9 @@ class Bins:
 
     def levels(self, values: Any) -> tf.Tensor:
         """Returns each cell's bin as float32, or NaN. Past a bound, that is the outermost bin."""
-        cuts = self.padded([column.edges[1:-1] for column in self.columns], np.inf)
+        cuts = np.full((len(self.columns), max(self._each("count"))), np.inf)
+        for row, column in zip(cuts, self.columns, strict=True):
+            row[: column.count - 1] = column.cuts
         found = tf.transpose(tf.searchsorted(cuts, tf.transpose(values)))
         return tf.where(tf.math.is_nan(values), np.nan, tf.cast(found, tf.float32))
 
@@ -85,12 +85,59 @@ class Bins:
     def encode(self, values: Any) -> tf.Tensor:
         return self.units(self.levels(values))
 
-    def padded(self, by_column: list[Any], padding: float) -> np.ndarray:
-        """Returns a row for each column, as long as the most bins that any has."""
-        grid = np.full((len(self.columns), max(each.count for each in self.columns)), padding)
-        for row, values in zip(grid, by_column, strict=True):
-            row[: len(values)] = values
-        return grid
+    def shares(self, visible: tf.Tensor) -> tf.Tensor:
+        """Returns the probability of each bin, column after column, that units' means stand for."""
+        # A thermometer's bin has what its own unit has and the next has not.
+        on, off, own, following = self.width, self.width + 1, [], []
+        for at, column in enumerate(self.columns):
+            units = np.flatnonzero(self._units["column"] == at).tolist()
+            own += units if _is_one_hot(column) else [on, *units]
+            following += [off] * column.count if _is_one_hot(column) else [*units, off]
+        visible = tf.pad(visible + self._units["offset"], [[0, 0], [0, 1]], constant_values=1)
+        visible = tf.pad(visible, [[0, 0], [0, 1]])
+        return take_columns(visible, np.array(own)) - take_columns(visible, np.array(following))
+
+    def expected(self, visible: tf.Tensor) -> tf.Tensor:
+        """Returns the valid value nearest to each number's mean, and the likeliest category."""
+        shares, means = tf.cast(self.shares(visible), tf.float64), self._joined("means")
+        values = tf.unstack(self._valid(self._summed(shares * means)), axis=1)
+        for at, own in enumerate(tf.split(shares, self._each("count"), axis=1)):
+            if not (column := self.columns[at]).is_ordered:
+                likeliest = tf.argmax(own - 2.0 * np.isnan(column.means), axis=1)
+                values[at] = tf.gather(np.array(column.means), likeliest)
+        return tf.stack(values, axis=1)
+
+    def drawn(self, key: noise.Key, visible: tf.Tensor) -> tf.Tensor:
+        """Returns a valid value from the bin of each cell of a state, or NaN if it has no name."""
+        means = self._joined("means")
+        numbers = tf.round(self.shares(visible)) * np.arange(len(means), dtype=np.float32)
+        bins = tf.cast(self._summed(numbers), tf.int32)
+        place = (KNOTS - 1) * noise.uniform(key, tf.shape(bins), tf.float64)
+        below = KNOTS * bins + tf.cast(place, tf.int32)
+        knots = np.where(np.isnan(means)[:, None], np.nan, self._joined("knots")).ravel()
+        low, high = tf.unstack(tf.gather(knots, [below, below + 1]))
+        way = tf.where(self._each("repeats"), tf.round(place % 1), place % 1)
+        return self._valid(low + way * (high - low))
+
+    def _valid(self, values: tf.Tensor) -> tf.Tensor:
+        """Rounds to each column's own steps, within its bounds."""
+        (low, high), step = self._each("bounds").T, self._each("step")
+        values, scale = clip(values, low, high), 10.0 ** self._each("decimals")
+        start = np.round(low * scale)
+        whole = start + step * tf.round((values * scale - start) / np.maximum(step, 1))
+        # The graph's optimiser would multiply by the reciprocal of a constant, which is inexact.
+        return tf.where(step > 0, whole / (scale + 0 * whole), values)
+
+    def _summed(self, by_bin: tf.Tensor) -> tf.Tensor:
+        columns = np.repeat(np.arange(len(self.columns)), self._each("count"))
+        sums = tf.math.unsorted_segment_sum(tf.transpose(by_bin), columns, len(self.columns))
+        return tf.transpose(sums)
+
+    def _each(self, field: str) -> np.ndarray:
+        return np.array([getattr(column, field) for column in self.columns])
+
+    def _joined(self, field: str) -> np.ndarray:
+        return np.concatenate([getattr(column, field) for column in self.columns])
 
     @functools.cached_property
     def _units(self) -> np.ndarray:

@@ -12,7 +12,7 @@ import tensorflow as tf
 from keras_dbn.columns.cells import PADDING, WHOLE_NUMBER, as_text
 from keras_dbn.encoding.encoder import Units
 from keras_dbn.errors import InputError
-from keras_dbn.text import plain
+from keras_dbn.text import plain, text_of
 from keras_dbn.unit_types import Bernoulli, Categorical
 
 MOST_DISTINCT_VALUES = 10_000
@@ -106,6 +106,12 @@ class Categories:
         total = tf.reduce_sum(visible, axis=1)
         position = tf.argmax(visible, axis=1) if self.count > 2 else total > 0.5
         return tf.where(tf.math.is_nan(total), np.float64("nan"), tf.cast(position, tf.float64))
+
+    def as_text(self, positions: tf.Tensor) -> tf.Tensor:
+        """Returns the categories' names, with "" for NaN and for one that has no name."""
+        texts = ["" if name == POOL_NAME else text_of(name) for name in self.names]
+        positions = tf.where(tf.math.is_nan(positions), np.float64(self.count), positions)
+        return tf.gather([*texts, ""], tf.cast(positions, tf.int32))
 
 
 class CategoryColumns:

@@ -60,6 +60,19 @@ class Calendar:
         distinct = tf.where(is_gap[:, None], np.float64("nan"), tf.concat(features, axis=1))
         return tf.gather(distinct, codes)
 
+    def as_text(self, seconds: tf.Tensor) -> tf.Tensor:
+        """Returns seconds since 1970 as ISO 8601 strings, with "" for NaN."""
+        is_gap, step = tf.math.is_nan(seconds), 1 if self.has_times else DAY
+        seconds = step * tf.cast(
+            tf.round(tf.where(is_gap, np.float64(0), seconds) / step), tf.int64
+        )
+        year, month, day = _civil(seconds // DAY)
+        text = tf.strings.join([_digits(year, 4), _digits(month), _digits(day)], "-")
+        if self.has_times:
+            clock = [seconds // 3600 % 24, seconds // 60 % 60, seconds % 60]
+            text += "T" + tf.strings.join([_digits(part) for part in clock], ":")
+        return tf.where(is_gap, "", text)
+
 
 def as_iso(column: pd.Series) -> np.ndarray:
     """Returns times as the strings that the graph takes, with "" for gaps."""
@@ -89,6 +102,19 @@ def _days_since_1970(year: tf.Tensor, month: tf.Tensor, day: tf.Tensor) -> tf.Te
     leap_days = year // 4 - year // 100 + year // 400
     days_before_month = (153 * ((month + 9) % 12) + 2) // 5
     return 365 * year + leap_days + days_before_month + day - 719_469
+
+
+def _civil(days: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Undoes `_days_since_1970`, in integers. Four centuries have 146,097 days."""
+    quarters = 4 * (days + 719_468) + 3
+    century, quarters = quarters // 146_097, quarters % 146_097 // 4 * 4 + 3
+    year, fifths = 100 * century + quarters // 1461, quarters % 1461 // 4 * 5 + 2
+    month = fifths // 153 + 2
+    return year + month // 12, month % 12 + 1, fifths % 153 // 5 + 1
+
+
+def _digits(numbers: tf.Tensor, width: int = 2) -> tf.Tensor:
+    return tf.strings.as_string(numbers, width=width, fill="0")
 
 
 def _on_circle(turns: tf.Tensor) -> tf.Tensor:

@@ -53,6 +53,10 @@ class Encoder(abc.ABC):
         """Returns what a user's rows mean, by training's decisions. An array means itself."""
         return x
 
+    def as_decoded(self, values: tf.Tensor) -> tf.Tensor:
+        """Returns a matrix such as `values` gives, in the shape and type that `decode` gives."""
+        return values
+
     def unit_type(self) -> UnitType:
         """Returns a new visible unit type for what `encode` gives."""
         runs = [run for run in self._units() if run[1]]
@@ -99,6 +103,14 @@ class Encoder(abc.ABC):
     @abc.abstractmethod
     def decode(self, visible: tf.Tensor) -> tf.Tensor:
         """Returns visible units, or their means, in the data's own values."""
+
+    @abc.abstractmethod
+    def blanks(self, inputs: Inputs) -> tf.Tensor:
+        """Returns, in the shape of `values`, which cells are empty. An unknown category is not."""
+
+    @abc.abstractmethod
+    def replaced(self, inputs: Inputs, where: tf.Tensor, values: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Returns the inputs, with some cells taken from a matrix such as `values` gives."""
 
     @property
     @abc.abstractmethod

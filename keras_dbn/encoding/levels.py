@@ -1,11 +1,11 @@
 """One column cut into bins."""
 
 import dataclasses
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-KNOTS = 9  # The quantiles that are kept of each bin, among them its two ends.
+KNOTS = 17  # The quantiles that are kept of each bin, among them its two ends.
 _MOST_DECIMALS = 12
 
 
@@ -18,6 +18,7 @@ class Levels:
         means: Their mean. It is NaN for a category that is too rare to have been named.
         shares: The share of the column's values in each bin.
         step: All values are whole steps apart, or it is 0. It counts in the last of `decimals`.
+        repeats: Whether few values recur, so that one between two of them would be a new one.
     """
 
     name: str
@@ -27,6 +28,7 @@ class Levels:
     shares: list[float]
     decimals: int = 0
     step: int = 0
+    repeats: bool = True
 
     @classmethod
     def of_numbers(cls, name: str, column: np.ndarray, most: int) -> Self:
@@ -42,10 +44,12 @@ class Levels:
             is_heavy = weights >= 1
             first = first[np.r_[True, (np.diff(numbers) > 0) | is_heavy[1:] | is_heavy[:-1]]]
         bins = np.split(values, first[1:])
-        knots = [np.quantile(each, np.linspace(0, 1, KNOTS)).tolist() for each in bins]
+        repeats = bool(np.sum(counts == 1) < len(values) / 10)
+        how: Any = {"method": "nearest" if repeats else "linear"}
+        knots = [np.quantile(each, np.linspace(0, 1, KNOTS), **how).tolist() for each in bins]
         means = [float(each[0] + np.mean(each - each[0])) for each in bins]
         shares = [len(each) / len(values) for each in bins]
-        return cls(name, True, knots, means, shares, *_decimals_and_step(distinct))
+        return cls(name, True, knots, means, shares, *_decimals_and_step(distinct), repeats)
 
     @classmethod
     def of_categories(cls, name: str, positions: np.ndarray, is_named: list[bool]) -> Self:
@@ -64,16 +68,10 @@ class Levels:
         return self.knots[0][0], self.knots[-1][-1]
 
     @property
-    def edges(self) -> np.ndarray:
-        """The `count + 1` edges: half a step past the bounds, and halfway between the bins."""
-        knots, margin = np.array(self.knots), self.step / 10**self.decimals / 2
-        cuts = knots[:-1, -1] / 2 + knots[1:, 0] / 2
-        return np.r_[knots[0, 0] - margin, cuts, knots[-1, -1] + margin]
-
-    @property
-    def widths(self) -> np.ndarray:
-        """Each bin's width, in the column's own unit. A category's is 1."""
-        return np.diff(self.edges)
+    def cuts(self) -> np.ndarray:
+        """The values halfway between neighbouring bins."""
+        knots = np.array(self.knots)
+        return knots[:-1, -1] / 2 + knots[1:, 0] / 2
 
 
 def _decimals_and_step(distinct: np.ndarray) -> tuple[int, int]:

@@ -9,8 +9,9 @@ import pandas as pd
 import tensorflow as tf
 
 from keras_dbn.columns import Column, read_columns
-from keras_dbn.columns.cells import as_text
+from keras_dbn.columns.cells import PADDING, as_text
 from keras_dbn.columns.names import listed, names_like
+from keras_dbn.columns.numerals import narrowed
 from keras_dbn.compiled import compiled_once
 from keras_dbn.encoding.categories import Categories, CategoryColumns
 from keras_dbn.encoding.dates import Calendar, as_iso
@@ -101,10 +102,22 @@ class TableEncoder(Encoder):
                 f"The table lacks these columns: {listed(missing)}. Add them, with empty cells "
                 "for unknown values."
             )
-        return {
-            self.keys[name]: _CONVERTERS[column.kind](by_name[name])
-            for name, column in self.columns.items()
-        }
+        return {key: self.as_input(name, by_name[name]) for name, key in self.keys.items()}
+
+    def as_input(self, name: str, values: pd.Series) -> np.ndarray:
+        """Converts one column that has been read."""
+        return _CONVERTERS[self.columns[name].kind](values)
+
+    def as_table(self, inputs: Inputs) -> pd.DataFrame:
+        """Undoes `inputs`. A column of whole numbers that has no gap is of integers."""
+        frame = pd.DataFrame({name: inputs[key] for name, key in self.keys.items()})
+        for name in self._named("number"):
+            frame[name] = narrowed(frame[name].to_numpy())
+        for name in self.calendars:
+            frame[name] = np.array(frame[name], "datetime64[us]")
+        for name in self.categories:
+            frame[name] = frame[name].mask(frame[name] == "").astype("str")
+        return frame
 
     @functools.cached_property
     def text_names(self) -> list[str]:
@@ -141,6 +154,23 @@ class TableEncoder(Encoder):
         positions = {name: at for at, name in enumerate([*self._matrix_names(), *self.text_names])}
         order = [positions[name] for name in self.columns]
         return tf.gather(tf.concat(parts, axis=1), order, axis=1)
+
+    def blanks(self, inputs: Inputs) -> tf.Tensor:
+        are_gaps = tf.unstack(tf.math.is_nan(self.values(inputs)), axis=1)
+        for at, name in enumerate(self.columns):
+            if name in self.categories:
+                are_gaps[at] &= tf.strings.regex_full_match(
+                    inputs[self.keys[name]], f"[{PADDING}]*"
+                )
+        return tf.stack(are_gaps, axis=1)
+
+    def replaced(self, inputs: Inputs, where: tf.Tensor, values: tf.Tensor) -> dict[str, tf.Tensor]:
+        found, by_column = {}, (tf.unstack(each, axis=1) for each in (where, values))
+        for (name, key), is_new, new in zip(self.keys.items(), *by_column, strict=True):
+            if written := self.categories.get(name) or self.calendars.get(name):
+                new = written.as_text(new)
+            found[key] = tf.where(is_new, new, inputs[key])
+        return found
 
     @property
     def value_names(self) -> list[str]:

@@ -77,7 +77,7 @@ class Export:
         if set(inputs) != set(specs):
             raise InputError(f"{signature!r} takes {sorted(specs)}, but got {sorted(inputs)}.")
         outputs = function(**{key: _tensor(key, inputs[key], specs[key]) for key in specs})
-        return {name: _array(tensor) for name, tensor in outputs.items()}
+        return {name: as_array(tensor) for name, tensor in outputs.items()}
 
 
 @contextlib.contextmanager
@@ -98,7 +98,8 @@ def _tensor(key: str, values: Any, spec: tf.TensorSpec) -> tf.Tensor:
     return tf.constant(array, spec.dtype)
 
 
-def _array(tensor: tf.Tensor) -> np.ndarray:
+def as_array(tensor: tf.Tensor) -> np.ndarray:
+    """Returns an output with its strings decoded."""
     if tensor.dtype == tf.string:
         return np.vectorize(bytes.decode, otypes=[object])(np.asarray(tensor.numpy(), object))
     return tensor.numpy()

@@ -1,10 +1,14 @@
 """Inference of missing values."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import tensorflow as tf
 
+from keras_dbn import noise
 from keras_dbn.errors import require_count
+from keras_dbn.layers.energy import EnergyLayer
 from keras_dbn.samplers.gibbs import repeat
 from keras_dbn.unit_types import UnitType
 
@@ -19,3 +23,23 @@ def fill_gaps(
         return tf.where(missing, reconstruct(filled), rows)
 
     return repeat(require_count("steps", steps), refine, rows)
+
+
+def draw_gaps(
+    rbms: Sequence[EnergyLayer], key: noise.Key, rows: tf.Tensor, steps: Any, start: Any = None
+) -> tf.Tensor:
+    """Samples up the stack and down again, with the observed values clamped.
+
+    For one RBM that is Gibbs sampling. The gaps begin as those units of `start`, or left out.
+    """
+    missing = rbms[0].visible.missing(rows)
+
+    def sweep(step: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+        keys = (noise.fold(noise.fold(key, step), number) for number in itertools.count())
+        for rbm in rbms:
+            values = rbm.hidden.sample(next(keys), rbm.hidden_field(values))
+        for rbm in reversed(rbms):
+            values = rbm.visible.sample(next(keys), rbm.visible_field(values))
+        return tf.where(missing, values, rows)
+
+    return repeat(steps, sweep, tf.where(missing, 0.0 if start is None else start, rows))

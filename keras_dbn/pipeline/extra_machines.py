@@ -9,7 +9,9 @@ import numpy as np
 
 from keras_dbn.callbacks import StopOnFailure
 from keras_dbn.encoding import Encoder
+from keras_dbn.encoding.bins import Bins
 from keras_dbn.layers import RBMLayer
+from keras_dbn.layers.gaps import draw_gaps
 from keras_dbn.models import RBMModel
 from keras_dbn.pipeline.compiling import repays_xla
 from keras_dbn.pipeline.problem import Problem
@@ -21,6 +23,7 @@ from keras_dbn.training.checkpoints import fit_resumably
 MOST_COLUMNS = 300
 _MOST_ROWS = 200_000
 _EPOCHS = 10
+_GAP_SWEEPS = 5
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,7 +32,7 @@ class Schedule:
 
     updates: int
     rate: float
-    batch_size: int = 128
+    batch_size: int
     passes: int = 1
 
 
@@ -38,9 +41,16 @@ def has_columns(encoder: Encoder) -> bool:
     return not getattr(encoder, "are_pixels", False) and len(encoder.value_names) <= MOST_COLUMNS
 
 
-def affordable_rows(rows: np.ndarray) -> np.ndarray:
-    """Returns evenly spaced ones, if there are more than training would get to."""
+def known_rows(problem: Problem) -> np.ndarray:
+    """Returns the training and validation rows, or evenly spaced ones of very many."""
+    rows = np.union1d(problem.train, problem.validation)
     return rows[:: math.ceil(len(rows) / _MOST_ROWS)]
+
+
+def binned_rows(bins: Bins, values: np.ndarray) -> Rows:
+    """Keeps one number for each cell, which becomes units batch by batch."""
+    levels = bins.levels(values).numpy()
+    return Rows(levels).then(lambda batch, _: bins.units(batch), bool(np.isnan(levels).any()))
 
 
 def values_of(x: Any, encoder: Encoder, rows: Any = None) -> np.ndarray:
@@ -73,6 +83,9 @@ def trained(
         model.rbm.adapt(sample)
         rate = keras.optimizers.schedules.PolynomialDecay(schedule.rate, updates, 0.0)
         model.compile(keras.optimizers.Adam(rate, name="adam"))
+    if rows.has_gaps and model.rbm.chains is not None:
+        # Persistent chains need whole rows, so the machine draws their gaps itself as it learns.
+        rows = rows.then(lambda batch, key: draw_gaps([model.rbm], key, batch, _GAP_SWEEPS))
     fit_resumably(
         model,
         rows,

@@ -7,7 +7,7 @@ import random
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,13 +18,17 @@ from keras_dbn.compiled import compiled_once
 from keras_dbn.encoding import Encoder, encoder_from_config, targets_from_config
 from keras_dbn.errors import InputError
 from keras_dbn.export import Serving
+from keras_dbn.export.reading import as_array
 from keras_dbn.files import written_whole
 from keras_dbn.formats import require_format, with_format
 from keras_dbn.models import DBN
+from keras_dbn.noise import resolve_seed
+from keras_dbn.pipeline.completer import Completer
 from keras_dbn.pipeline.visible import encode, input_chunks, unknown_values
 from keras_dbn.serving import DEFAULT_SIGNATURE, Tensors
 from keras_dbn.tasks import STACK_TASKS, Classify, StackTask
 from keras_dbn.tasks.alarm import Alarm
+from keras_dbn.tasks.drawing import drawing_schema
 
 DESCRIPTION_FILE = "model.json"
 MACHINE_FILE = "{}_machine.keras"
@@ -96,6 +100,32 @@ class FittedModel:
             raise InputError(f"`layer` must be from {-depth} to {depth - 1}, not {layer}.")
         features = functools.partial(self._features, layer % depth + 1)
         return run_traced(self, ("features", layer % depth), features, self.read(x))["features"]
+
+    def impute(self, x: Any, *, draw: bool = False, seed: int | None = None) -> Any:
+        """Returns `x` with its gaps filled, in its own types; with `draw`, by a sample."""
+        completer, values = self.completer("fill gaps"), self.read(x)
+        for note in completer.unfillable(x):
+            warnings.warn(note, stacklevel=2)
+        fills = completer.fills(values, resolve_seed(seed) if draw else None)
+        return completer.filled(x, values, fills)
+
+    def sample(self, n: int, *, given: Mapping | None = None, seed: int | None = None) -> Any:
+        """Returns new rows: a data frame, or an array. `given` fixes the values of some columns."""
+        return self.completer("draw rows").new_rows(n, given or {}, resolve_seed(seed))
+
+    def completer(self, purpose: str) -> Completer:
+        """Returns what runs the signatures that fill gaps and draw rows."""
+        if not (signatures := self.task.signatures(self)):
+            raise InputError(
+                f"Only an unsupervised model can {purpose}, and this task is {self.task.name}."
+            )
+
+        def run(name: str, inputs: dict[str, Any]) -> dict[str, np.ndarray]:
+            function, specs = signatures[name]
+            graph = compiled_once(self, ("signature", name), function, xla=False, specs=[specs])
+            return {key: as_array(output) for key, output in graph(inputs).items()}
+
+        return Completer(run, self.encoder, drawing_schema(self))
 
     def serving(self) -> Serving:
         """Describes the export, for `kd.export_saved_model`."""

@@ -4,13 +4,17 @@ from collections.abc import Callable, Collection
 
 import keras
 
+from keras_dbn.pipeline.drawing_machine import train_drawing
 from keras_dbn.pipeline.extra_machines import has_columns, most_updates
 from keras_dbn.pipeline.filling_machine import train_filling
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context
+from keras_dbn.tasks.drawing import DRAWING
+from keras_dbn.tasks.filling import FILLING
 
 JOBS: dict[str, Callable[[Problem, Context], keras.Model]] = {
-    "filling": train_filling,
+    FILLING: train_filling,
+    DRAWING: train_drawing,
 }
 
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_dbn.columns import Column, is_labelled, read_columns
+from keras_dbn.columns import Column, Table, is_labelled, read_columns
 from keras_dbn.encoding import Classes, Encoder, holds_classes
 from keras_dbn.errors import InputError
 from keras_dbn.pipeline import defaults, limits
 from keras_dbn.pipeline.encoders import choose_encoder, named_columns
 from keras_dbn.pipeline.fitted import FittedModel
+from keras_dbn.pipeline.label_columns import label_table
 from keras_dbn.pipeline.splitting import choose_split, splitter
 from keras_dbn.pipeline.visible import as_matrix, encoded_rows
 from keras_dbn.tasks import (
@@ -40,6 +41,7 @@ class Problem:
         labelled: Those of them that fine-tuning sees.
         validation: Rows held out of both. There may be none.
         pretrained: An earlier run, whose encoder and stack are used.
+        labels: Those of a task that has no targets, with how the whole table's columns were read.
     """
 
     task: StackTask
@@ -54,6 +56,7 @@ class Problem:
     validation: np.ndarray
     notes: list[str]
     pretrained: FittedModel | None = None
+    labels: Table | None = None
 
     def examples(self, rows: np.ndarray) -> tuple[np.ndarray, Any]:
         """Returns as many of these rows as a linear model can afford, and their encoded targets."""
@@ -164,6 +167,7 @@ def prepare(
         validation,
         notes,
         pretrained,
+        label_table(y, x, columns) if targets is None else None,
     )
 
 

@@ -13,6 +13,7 @@ from keras_dbn.columns import is_labelled
 from keras_dbn.errors import InputError
 from keras_dbn.pipeline import Context, FittedModel, scoring
 from keras_dbn.pipeline.doubts import doubts
+from keras_dbn.pipeline.drawn_check import drawn_charts
 from keras_dbn.pipeline.problem import choose_task
 from keras_dbn.pipeline.splitting import choose_split
 from keras_dbn.pipeline.visible import encode, input_chunks, take, unknown_values
@@ -149,6 +150,7 @@ class NetworkRun:
         task, fitted, x = self.task, self.model, (self._test or self._data).x
         if test is not None:
             yield from task.charts(fitted, test)
+        yield from drawn_charts(self._problem, fitted, self._test and self._test.x)
         is_rbm = history["stage"].astype(str).str.startswith("layer_")
         if is_rbm.any():
             yield figures.rbm_curves(history[is_rbm])

@@ -46,7 +46,7 @@ def require_table_name(path: Path) -> None:
         raise InputError(f"`output` must end in one of {', '.join(SUFFIXES)}, but it is {path}.")
 
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
+def write_table(frame: pd.DataFrame, path: Path, delimiter: str = ",", header: bool = True) -> None:
     """Writes the format that the suffix names. No cell that holds text becomes a formula."""
     require_table_name(path)
     suffix = path.suffix.lower()
@@ -54,9 +54,10 @@ def write_table(frame: pd.DataFrame, path: Path) -> None:
         if suffix == ".parquet":
             frame.to_parquet(scratch, index=False)
         elif suffix == ".xlsx":
-            _write_workbook(frame, scratch)
+            _write_workbook(frame, scratch, header)
         else:
-            text = without_formulas(frame).to_csv(index=False, sep=",\t"[suffix == ".tsv"])
+            delimiter = "\t" if suffix == ".tsv" else delimiter
+            text = without_formulas(frame).to_csv(index=False, sep=delimiter, header=header)
             # Without a byte-order mark, spreadsheets misread accents.
             scratch.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
@@ -85,14 +86,14 @@ def _inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
-def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+def _write_workbook(frame: pd.DataFrame, path: Path, header: bool) -> None:
     if len(frame) >= 2**20 or frame.shape[1] > 2**14:
         raise InputError(f"A worksheet cannot hold {frame.shape} cells. Write .csv or .parquet.")
     # A workbook can hold neither control characters nor time zones.
     frame = _with_texts(frame, lambda text: ILLEGAL_CHARACTERS_RE.sub("\ufffd", text))
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("datetimetz"), "str"))
     with pd.ExcelWriter(path, engine="openpyxl") as writer:
-        frame.to_excel(writer, index=False)
+        frame.to_excel(writer, index=False, header=header)
         for row in writer.book.active.iter_rows():
             for cell in row:
                 if cell.data_type in ("f", "e"):

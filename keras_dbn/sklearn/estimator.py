@@ -1,4 +1,4 @@
-"""What the three estimators share."""
+"""What the estimators share."""
 
 import copy
 import warnings
@@ -101,7 +101,7 @@ class DBNEstimator(_OneLayer, auto_wrap_output_keys=None):  # type: ignore[call-
         problem = pipeline.prepare(x, y, settings)
         self.settings_, self.notes_ = problem.settings, []
         self._note(problem.notes)
-        context = pipeline.Context(lambda stage: [_EpochLines(stage)] * (self.verbose > 1))
+        context = pipeline.Context(lambda stage: [EpochLines(stage)] * (self.verbose > 1))
         outcome = pipeline.fit(problem, context, self._jobs)
         self._note(outcome.notes)
         self.fitted_, self.history_ = outcome.fitted, outcome.histories
@@ -123,7 +123,7 @@ def _on_idle_columns(problem: pipeline.Problem, given: Settings) -> list[str]:
     return column_notes({sentence: unasked})
 
 
-class _EpochLines(PretrainCallback):
+class EpochLines(PretrainCallback):
     """Prints each epoch's figures, under its stage's name in `history_`."""
 
     def __init__(self, stage: str) -> None:

@@ -1,7 +1,6 @@
 """Modelling rows as they are: features, samples, likelihoods and anomalies."""
 
 import dataclasses
-import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,25 +9,21 @@ import numpy as np
 import tensorflow as tf
 from sklearn import metrics
 
-from keras_dbn import figures, noise
+from keras_dbn import figures
 from keras_dbn.columns import is_labelled
 from keras_dbn.encoding import Classes
 from keras_dbn.encoding.target_kinds import holds_classes
 from keras_dbn.evaluation.likelihood import log_likelihoods, why_no_likelihood
-from keras_dbn.layers import generation
 from keras_dbn.serving import Signature, Tensors
 from keras_dbn.tasks.alarm import row_errors
+from keras_dbn.tasks.drawing import drawing_schema, drawing_signatures
+from keras_dbn.tasks.filling import filling_signatures
 from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes, reconstructions
 from keras_dbn.tasks.without_targets import Rebuilding
 from keras_dbn.training import Rows
 from keras_dbn_settings import Finetuning, Recommending, Settings, names_in
 
 _MOST_LIKELIHOOD_ROWS = 10_000
-_SAMPLE_SPECS = {
-    "count": tf.TensorSpec((), tf.int32),
-    "steps": tf.TensorSpec((), tf.int32),
-    "seed": tf.TensorSpec((), tf.int64),
-}
 
 
 class Unsupervised(Rebuilding):
@@ -68,10 +63,10 @@ class Unsupervised(Rebuilding):
         return super().outputs(fitted, inputs, visible) | alarms
 
     def signatures(self, fitted: Fitted) -> dict[str, Signature]:
-        return {"sample": (functools.partial(_drawn, fitted), _SAMPLE_SPECS)}
+        return filling_signatures(fitted) | drawing_signatures(fitted)
 
     def schema(self, fitted: Fitted) -> dict[str, Any]:
-        return {"alarm": dataclasses.asdict(fitted.alarm)}
+        return {"alarm": dataclasses.asdict(fitted.alarm)} | drawing_schema(fitted)
 
     def measures(self, fitted: Fitted, sample: Sample) -> Measures:
         found = super().measures(fitted, sample)
@@ -138,9 +133,3 @@ def true_anomalies(y: np.ndarray | None, test_y: np.ndarray | None) -> np.ndarra
         known = classes.encode(reference)
         truth = codes == np.bincount(known[known >= 0]).argmin()
     return truth if truth.any() and len(classes.values) <= 100 else None
-
-
-def _drawn(fitted: Fitted, inputs: Tensors) -> Tensors:
-    rbms, key = list(fitted.dbn.rbms), noise.key(inputs["seed"])
-    drawn, means = generation.draw(rbms, key, inputs["count"], inputs["steps"])
-    return {"samples": fitted.encoder.decode(drawn), "means": fitted.encoder.decode(means)}

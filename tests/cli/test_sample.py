@@ -47,3 +47,28 @@ def test_a_tables_rows_have_its_columns_and_no_batch_repeats(sample):
 )
 def test_what_cannot_be_sampled_is_refused(sample, name, message):
     assert message in sample(name, "--output=out.png", status=1).err
+
+
+def test_given_cells_stand_in_every_row(sample):
+    sample("plant_model", "--given=colour=red,fixed acidity=5.1", "--count=50")
+    rows = pd.read_csv("samples.csv")
+    assert (set(rows["colour"]), set(rows["fixed acidity"])) == ({"red"}, {5.1})
+    assert rows["Größe"].median() > 1060
+
+
+@pytest.mark.parametrize(
+    ("given", "status", "message"),
+    [
+        ("colour=pink", 1, "--given has 'pink' for 'colour', but its categories are"),
+        ("shade=red", 1, "--given names 'shade'"),
+        ("colour", 2, "must look like --given=COLUMN=VALUE"),
+    ],
+)
+def test_what_cannot_be_given_is_refused(sample, given, status, message):
+    assert message in sample("plant_model", f"--given={given}", status=status).err
+
+
+def test_the_report_sets_drawn_columns_beside_real_ones_and_checks_for_copying(shared):
+    folder = shared("plant_model").folder
+    assert (folder / "figures" / "drawn_columns.png").exists()
+    assert "Check for copying" in (folder / "report.html").read_text("utf-8")

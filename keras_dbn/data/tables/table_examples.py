@@ -52,6 +52,8 @@ def read_table(
         notes=(*notes, *table.notes),
         cells=cells.reset_index(drop=True),
         columns=table.columns,
+        delimiter=delimiter,
+        has_header=has_header,
     )
 
 

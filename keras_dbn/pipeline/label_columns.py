@@ -1,0 +1,39 @@
+"""The labels of an unsupervised run, which only the machine that draws rows learns."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_dbn.columns import Column, Table, is_labelled, read_columns
+from keras_dbn.columns.labels import is_one_hot
+from keras_dbn.encoding import Encoder, holds_classes
+from keras_dbn.encoding.arrays import KEY
+from keras_dbn.encoding.table import TableEncoder
+from keras_dbn.encoding.table_rules import Trends, fit_table
+
+
+def label_table(y: np.ndarray | None, x: Any, columns: dict[str, Column] | None) -> Table | None:
+    """Returns the labels as a table. Those that came from no column are called `label`."""
+    if y is None or not is_labelled(y).any():
+        return None
+    header = [str(name) for name in getattr(x, "columns", ())]
+    if columns and (names := [name for name in columns if name not in header]):
+        values = pd.DataFrame(y).infer_objects()
+        if values.shape[1] == len(names):
+            return Table(values.set_axis(names, axis=1), columns, [])
+    y = np.where(is_labelled(y), y.argmax(axis=1), np.nan) if is_one_hot(y) else y
+    if y.size > len(y) or "label" in header:
+        return None
+    kind = Column("text" if holds_classes(y)[0] else "number")
+    return read_columns(pd.DataFrame({"label": y.ravel()}), {"label": kind})
+
+
+def label_encoder(labels: Table | None, rows: np.ndarray, encoder: Encoder) -> TableEncoder | None:
+    """Returns one whose keys follow the `encoder`'s, or None if no label is worth modelling."""
+    if labels is None:
+        return None
+    own = fit_table(labels, rows, None, (), Trends())
+    header = [*getattr(encoder, "header", [KEY]), *own.header]
+    return dataclasses.replace(own, header=header) if own.columns else None
