@@ -99,7 +99,7 @@ def sample_flags() -> flags.FlagValues:
     flags.DEFINE_integer("count", 100, "The number of samples.", 1, 10**7, values)
     text = "COLUMN=VALUE, which every row then has. Repeat the flag, or list several with commas."
     flags.DEFINE_multi_string("given", None, text, values)
-    text = "Gibbs sweeps for each sample: 200 for a table, and 1000 for images."
+    text = "Gibbs sweeps for each sample: 50 for a table, and 1000 for images."
     flags.DEFINE_integer("steps", None, text, 1, 10**9, values)
     flags.DEFINE_integer("seed", 0, "Fixes the samples.", 0, 2**32, values)
     text = "Write the last step's means, not draws. By default only for a .png of grey levels."

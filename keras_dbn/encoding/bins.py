@@ -29,7 +29,7 @@ class Bins:
     columns: list[Levels]
 
     @classmethod
-    def fit(cls, encoder: Encoder, values: np.ndarray, most: int) -> Self:
+    def fit(cls, encoder: Encoder, values: np.ndarray, most: int = 24) -> Self:
         """Cuts each number and date into about `most` bins."""
         categories = encoder.categories if isinstance(encoder, TableEncoder) else {}
         columns = []
@@ -97,10 +97,16 @@ class Bins:
         visible = tf.pad(visible, [[0, 0], [0, 1]])
         return take_columns(visible, np.array(own)) - take_columns(visible, np.array(following))
 
-    def expected(self, visible: tf.Tensor) -> tf.Tensor:
-        """Returns the valid value nearest to each number's mean, and the likeliest category."""
-        shares, means = tf.cast(self.shares(visible), tf.float64), self._joined("means")
-        values = tf.unstack(self._valid(self._summed(shares * means)), axis=1)
+    def expected(self, visible: tf.Tensor, others: tf.Tensor | None = None) -> tf.Tensor:
+        """Returns the valid value nearest to each number's mean, and the likeliest category.
+
+        `others` are estimates that the means are averaged with first, where they are not NaN.
+        """
+        shares = tf.cast(self.shares(visible), tf.float64)
+        means = self._summed(shares * self._joined("means"))
+        if others is not None:
+            means = tf.where(tf.math.is_nan(others), means, means / 2 + others / 2)
+        values = tf.unstack(self._valid(means), axis=1)
         for at, own in enumerate(tf.split(shares, self._each("count"), axis=1)):
             if not (column := self.columns[at]).is_ordered:
                 likeliest = tf.argmax(own - 2.0 * np.isnan(column.means), axis=1)

@@ -21,7 +21,7 @@ from keras_dbn.tasks.drawing import steps_and_seed
 
 Arrays = dict[str, np.ndarray]
 _BATCH = 4096
-_MACHINE_STEPS = 200  # Its chains start as samples, and the stack's as noise.
+_MACHINE_STEPS = 50  # Its chains start among the data, and the stack's as noise.
 _STACK_STEPS = 1000
 
 

@@ -19,15 +19,9 @@ from keras_dbn.tasks.drawing import DRAWING
 from keras_dbn.tasks.drawing_rbm import DrawingRBM
 from keras_dbn.tasks.renewed_chains import RenewedChains
 
-_BINS = 24
-_UNITS = 128
-_CHAINS = 128
+_BATCH_SIZE = 128  # And as many chains.
 _SWEEPS = 5
-_DECAY = 0.1
-_RATE = 0.01
-_PASSES = 250
-_LEAST = 1000
-_RENEWED = 0.05
+_PASSES = 120  # Over a small table. Many more, and the machine begins to copy its rows.
 _MOST_CLUSTERS = 64
 _CLUSTER_ROWS = 30
 _FEWEST_CLUSTER_ROWS = 5
@@ -37,34 +31,31 @@ def train_drawing(problem: Problem, context: Context) -> DrawingRBM:
     """Trains by persistent CD, on the columns and any labels."""
     rows, encoder = known_rows(problem), problem.encoder
     values = values_of(problem.x, encoder, rows)
-    bins, header = Bins.fit(encoder, values, _BINS), encoder.value_names
+    bins, header = Bins.fit(encoder, values), encoder.value_names
     labels = label_encoder(problem.labels, rows, encoder)
     if problem.labels and labels:
         more = values_of(problem.labels.values, labels, rows)
         values = np.hstack([values, more])
-        bins = Bins(bins.columns + Bins.fit(labels, more, _BINS).columns)
+        bins = Bins(bins.columns + Bins.fit(labels, more).columns)
         header = header + labels.value_names
         if problem.labels.columns.keys() >= set(header):
             header = [name for name in problem.labels.columns if name in header]
     replicas = context.strategy.num_replicas_in_sync
     design = RBMLayer(
-        _UNITS,
+        128,
         visible=bins.unit_type(),
-        sampler=RenewedChains(_SWEEPS, replicas * math.ceil(_CHAINS / replicas), _RENEWED),
-        kernel_regularizer=keras.regularizers.L2(_DECAY / len(rows)),
+        sampler=RenewedChains(_SWEEPS, replicas * math.ceil(_BATCH_SIZE / replicas)),
+        kernel_regularizer=keras.regularizers.L2(0.1 / len(rows)),
         seed=problem.settings.seed % 2**31,
         name=DRAWING,
     )
-    updates = int(np.clip(_PASSES * len(rows) / _CHAINS, _LEAST, max(_LEAST, 4000)))
-    schedule = Schedule(updates=updates, rate=_RATE, batch_size=_CHAINS, passes=_SWEEPS)
+    updates = int(np.clip(_PASSES * len(rows) / _BATCH_SIZE, 400, 6000))
+    schedule = Schedule(updates=updates, rate=0.03, batch_size=_BATCH_SIZE, passes=_SWEEPS)
     visible = binned_rows(bins, values)
     rbm = trained(design, visible, schedule, problem, context)
     centres, shares = _clusters(rbm.call(visible.sample(10_000)).numpy(), problem.settings.seed)
     labels_config = labels and json.dumps(labels.get_config())
-    machine = DrawingRBM(rbm, bins, len(shares), labels_config, header, name=DRAWING)
-    machine.centres.assign(centres)
-    machine.shares.assign(shares)
-    return machine
+    return DrawingRBM(rbm, bins, centres, shares, labels_config, header, name=DRAWING)
 
 
 def _clusters(features: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -5,14 +5,14 @@ from typing import Any
 
 from keras_dbn.pipeline.drawing_machine import train_drawing
 from keras_dbn.pipeline.extra_machines import has_columns, most_updates
-from keras_dbn.pipeline.filling_machine import train_filling
+from keras_dbn.pipeline.filling_machine import train_filling, train_smoothing
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.fitting import fit
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context
 from keras_dbn.pipeline.visible import encoded_rows
 from keras_dbn.tasks.drawing import DRAWING
-from keras_dbn.tasks.filling import FILLING
+from keras_dbn.tasks.filling import FILLING, SMOOTHING
 
 
 def fit_for_gaps(
@@ -26,6 +26,8 @@ def fit_for_gaps(
     )
     fitted = fit(dataclasses.replace(problem, settings=idle), context, jobs=()).fitted
     fitted.machines[FILLING] = train_filling(problem, context, units)
+    if smoothing := train_smoothing(problem, context, units):
+        fitted.machines[SMOOTHING] = smoothing
     if draws:
         fitted.machines[DRAWING] = train_drawing(problem, context)
     return fitted

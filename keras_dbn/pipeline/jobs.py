@@ -6,14 +6,15 @@ import keras
 
 from keras_dbn.pipeline.drawing_machine import train_drawing
 from keras_dbn.pipeline.extra_machines import has_columns, most_updates
-from keras_dbn.pipeline.filling_machine import train_filling
+from keras_dbn.pipeline.filling_machine import train_filling, train_smoothing
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context
 from keras_dbn.tasks.drawing import DRAWING
-from keras_dbn.tasks.filling import FILLING
+from keras_dbn.tasks.filling import FILLING, SMOOTHING
 
-JOBS: dict[str, Callable[[Problem, Context], keras.Model]] = {
+JOBS: dict[str, Callable[[Problem, Context], keras.Model | None]] = {
     FILLING: train_filling,
+    SMOOTHING: train_smoothing,
     DRAWING: train_drawing,
 }
 
@@ -24,4 +25,5 @@ def machines_for(
     """Trains a machine for each job. For images and very wide rows, the stack does them all."""
     if not has_columns(problem.encoder) or not most_updates(problem):
         return {}
-    return {job: JOBS[job](problem, context) for job in jobs}
+    machines = {job: JOBS[job](problem, context) for job in jobs}
+    return {job: machine for job, machine in machines.items() if machine is not None}

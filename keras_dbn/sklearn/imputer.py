@@ -26,11 +26,11 @@ class DBNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fills gaps from the other cells of their rows, in place of `IterativeImputer`.
 
     `X` is an array, images, a sparse matrix or a data frame with text and dates, unscaled. It comes
-    back in its own form and types. A table's machine has one layer, as wide as the first of
-    `hidden_units`, and gets no more updates than `pretrain_epochs` and `batch_size` come to.
+    back in its own form and types. A table's machines have one layer, as wide as the first of
+    `hidden_units`, and get no more updates than `pretrain_epochs` and `batch_size` come to.
 
     Attributes:
-        fitted_: The machine with its encoding.
+        fitted_: The machines with their encoding.
         notes_: Sentences on how the columns were read.
     """
 

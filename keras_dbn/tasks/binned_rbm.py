@@ -14,7 +14,7 @@ from keras_dbn.models.stack import Stack
 
 @keras.saving.register_keras_serializable(package="keras_dbn")
 class BinnedRBM(Stack):
-    """Keeps an RBM in one file with its code. Its rows are `bins.encode(encoder.values(inputs))`."""
+    """An RBM with its code. Its rows are `bins.encode(encoder.values(inputs))`."""
 
     def __init__(self, rbm: RBMLayer, bins: Bins, **kwargs: Any) -> None:
         super().__init__([rbm], **kwargs)

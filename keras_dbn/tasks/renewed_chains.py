@@ -19,12 +19,12 @@ class RenewedChains(PersistentCD):
     Chains that only persist leave a small cluster for good, and nothing is then learned of it.
     """
 
-    share: float = 0.05
+    share: float = 0.1
 
     def step(
         self, rbm: Machine, key: noise.Key, state: Any, field: tf.Tensor, observed: tf.Tensor | None
     ) -> Draw:
-        rows = tf.gather(field, tf.range(len(state)) % tf.shape(field)[0])
-        is_renewed = noise.uniform(noise.fold(key, 0), (len(state), 1)) < self.share
+        rows = tf.gather(field, tf.range(state.shape[0]) % tf.shape(field)[0])
+        is_renewed = noise.uniform(noise.fold(key, 0), (state.shape[0], 1)) < self.share
         state = tf.where(is_renewed, rbm.hidden.sample(noise.fold(key, 1), rows), state)
         return super().step(rbm, noise.fold(key, 2), state, field, observed)

@@ -29,6 +29,8 @@ CASES = {  # By run and by the page's heading: the outputs and the number of row
     ("plant_model", "Tables"): (OUTPUTS["unsupervised"], 2),
     ("digit_model", "Samples"): ({"samples", "means"}, 2),
     ("plant_model", "Samples"): ({"samples", "means"}, 2),
+    ("plant_model", "Gaps"): ({"grosse", "fixed_acidity", "colour"}, 1),
+    ("plant_model", "Completions"): ({"grosse", "fixed_acidity", "colour"}, 2),
     ("ratings", "Recommendations"): (OUTPUTS["recommend"], 2),
 }
 SIZES = (1, 7, 130)

@@ -101,6 +101,7 @@ def test_the_readmes_table_is_trained_on_and_scored(readers_folder):
     (run,) = Path("runs/plants").iterdir()
     rows = table_rows(section("reference.md", "## The run folder"))
     files = {name.rstrip("/") for row in rows for name in spans(row[0])}
+    files = {name for name in files if not name.endswith("_machine.keras")}  # Unsupervised runs'.
     assert files - {"recommender.npz", ".lock"} == {file.name for file in run.glob("[!.]*")}
 
     text = section("reference.md", "## `metrics.json`")

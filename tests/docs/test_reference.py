@@ -23,7 +23,7 @@ INTERNAL_METHODS = {
     "DBN": "",
     "DBNPretrainer": "",
     "RBMRecommender": "serving",
-    "FittedModel": "answers read load save schema serving",
+    "FittedModel": "answers completer read load save schema serving",
     "callbacks.PretrainCallback": "",
 }
 
@@ -84,7 +84,10 @@ def test_the_settings_that_an_estimator_lacks_are_named(name):
     introduction = section(PAGE, "### Estimators").partition("|")[0]
     entry, arguments = DOCUMENTED[f"sklearn.{name}"], getattr(kd.sklearn, name)().get_params()
     named = set(spans(introduction + PYTHON[entry])) - set(re.findall(r"(\w+)=", entry))
-    assert named - {"..."} == flags.SETTINGS.keys() - arguments.keys()
+    if "it has only" in PYTHON[entry]:
+        assert {*spans(PYTHON[entry]), "hidden_units"} == flags.SETTINGS.keys() & arguments.keys()
+    else:
+        assert named - {"..."} == flags.SETTINGS.keys() - arguments.keys()
 
 
 def flag_rows(command):

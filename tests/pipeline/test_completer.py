@@ -1,6 +1,7 @@
 """Filling gaps and drawing rows, through a fitted model."""
 
 import pickle
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -44,7 +45,7 @@ def fitted():
     values, columns, _ = read_columns(table.mask(gaps), {})
     y = values.pop("group").to_numpy(object, na_value=None)
     problem = pipeline.prepare(values, y, Settings(**BRIEF, pretrain_epochs=25), columns=columns)
-    return pipeline.fit(problem, jobs=["filling", "drawing"]).fitted
+    return pipeline.fit(problem, jobs=["filling", "smoothing", "drawing"]).fitted
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +55,7 @@ def drawn(fitted):
 
 @pytest.fixture
 def with_gaps():
-    table = people(20).drop(columns="group").set_axis(range(100, 120))
+    table = people()[:20].drop(columns="group").set_axis(range(100, 120))
     table.loc[[100, 102], ["steps", "town"]] = None
     table.loc[[104, 105], ["income", "born"]] = None
     return table
@@ -68,6 +69,17 @@ def test_fills_follow_the_row_and_other_cells_stay(fitted, with_gaps):
     assert filled["steps"][100] < 10 < 30 < filled["steps"][102] and not any(filled["steps"] % 1)
     assert filled["town"][100] == "Bath" and filled["town"][102] in ("York", "Hull")
     assert filled["born"][105].year < 1960 < 1990 < filled["born"][104].year
+
+
+def test_a_run_of_format_1_fills_and_draws_with_its_stack():
+    stored = Path(__file__).parents[1] / "stored" / "format_1"
+    model = kd.load_run(stored / "unsupervised" / "run")
+    rows = model.sample(4, seed=0)
+    assert not model.machines and model.impute(rows.mask(np.eye(*rows.shape) > 0)).notna().all(
+        axis=None
+    )
+    with pytest.raises(kd.InputError, match="Only an unsupervised model can fill gaps"):
+        kd.load_run(stored / "regress" / "run").impute(rows)
 
 
 def test_an_unknown_category_stays_as_it_is(fitted, with_gaps):
@@ -134,7 +146,7 @@ def test_a_pickle_and_an_export_answer_as_the_model_does(fitted, drawn, with_gap
     filled = export.run("impute", encoder.inputs(encoder.read(with_gaps)))
     np.testing.assert_array_equal(filled["income"], fitted.impute(with_gaps)["income"])
     # A column has taken the key `steps`.
-    blank = blank_inputs([encoder], 600) | {"group": [""] * 600, "steps_2": 200, "seed": 0}
+    blank = blank_inputs([encoder], 600) | {"group": [""] * 600, "steps_2": 50, "seed": 0}
     np.testing.assert_array_equal(export.run("sample_given", blank)["income"], drawn["income"])
     assert export.run("sample", {"count": 3, "steps": 5, "seed": 0})["means"].shape == (3, 5)
 
@@ -143,7 +155,7 @@ def test_a_small_separate_cluster_gets_its_share_and_its_label():
     generator = np.random.default_rng(0)
     patterns, y = generator.random((2, 40)) < 0.5, (np.arange(400) % 8 == 0).astype(int)
     x = (patterns[y] ^ (generator.random((400, 40)) < 0.02)).astype(np.uint8)
-    problem = pipeline.prepare(x, y, Settings(**BRIEF, pretrain_epochs=15))
+    problem = pipeline.prepare(x, y, Settings(**BRIEF, pretrain_epochs=16))
     model = pipeline.fit(problem, jobs=["drawing"]).fitted
     for given, share in (({}, 0.125), ({"label": 1}, 1)):
         rows = model.sample(400, given=given, seed=0)
