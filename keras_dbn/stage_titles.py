@@ -10,5 +10,4 @@ _TITLES = {
 
 
 def stage_title(stage: str) -> str:
-    name = stage.removesuffix("_all_rows")
-    return _TITLES.get(name, name.replace("_", " ").capitalize()) + ", all rows" * (name != stage)
+    return _TITLES.get(stage, stage.replace("_", " ").capitalize())

@@ -11,7 +11,7 @@ import pandas as pd
 import tensorflow as tf
 
 from keras_dbn.formats import with_format
-from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed, UnitType
+from keras_dbn.unit_types import Bernoulli, Categorical, Gaussian, Mixed, Ordinal, UnitType
 
 # Narrow scales model a table's columns better, but among many units the chains stop mixing.
 _MOST_SHARP_UNITS = 100
@@ -49,6 +49,25 @@ class Encoder(abc.ABC):
         """The number of visible units."""
         return sum(width for _, width in self._units())
 
+    @property
+    def is_ordinal(self) -> np.ndarray:
+        """For each visible unit, whether it is one of those that show a number a second time."""
+        kinds, widths = zip(*self._units(), strict=True)
+        return np.repeat([kind is Ordinal for kind in kinds], widths)
+
+    def unit_groups(self) -> list[int]:
+        """Returns a number for each visible unit, which is the same for those of one column."""
+        side = self.unit_type()
+        groups = side.variable_numbers(self.width)
+        if self.is_ordinal.any():
+            groups[self.is_ordinal] = self._numbers.standardised_twins()
+        return groups.tolist()
+
+    @property
+    def _numbers(self) -> Any:
+        """The `numbers` of an encoder that has ordinal units. Their units come first."""
+        return vars(self)["numbers"]
+
     def read(self, x: Any) -> Any:
         """Returns what a user's rows mean, by training's decisions. An array means itself."""
         return x
@@ -65,6 +84,8 @@ class Encoder(abc.ABC):
             widths = [width for _, width in adjacent]
             if kind is Categorical:
                 parts.append((Categorical(widths), sum(widths)))
+            elif kind is Ordinal:
+                parts.append((self._numbers.quantiles.unit_type(), sum(widths)))
             elif kind is Gaussian:
                 floor: dict[str, Any] = (
                     {"min_scale": 0.2} if self.width <= _MOST_SHARP_UNITS else {}

@@ -22,6 +22,7 @@ from keras_dbn.export.reading import as_array
 from keras_dbn.files import written_whole
 from keras_dbn.formats import require_format, with_format
 from keras_dbn.models import DBN
+from keras_dbn.models.averaging import first_member
 from keras_dbn.noise import resolve_seed
 from keras_dbn.pipeline.completer import Completer
 from keras_dbn.pipeline.visible import encode, input_chunks, unknown_values
@@ -29,6 +30,7 @@ from keras_dbn.serving import DEFAULT_SIGNATURE, Tensors
 from keras_dbn.tasks import STACK_TASKS, Classify, StackTask
 from keras_dbn.tasks.alarm import Alarm
 from keras_dbn.tasks.drawing import drawing_schema
+from keras_dbn.tasks.intervals import Intervals
 
 DESCRIPTION_FILE = "model.json"
 MACHINE_FILE = "{}_machine.keras"
@@ -46,6 +48,7 @@ class FittedModel:
         targets: The classes or the targets' scaling, for a supervised task.
         alarm: The anomaly threshold, if the task is unsupervised.
         target_names: The columns that the targets came from, for a table.
+        intervals: What gives `lower` and `upper`, for a regressor.
         machines: Those that do a job better than the stack can, by the job's name.
     """
 
@@ -56,6 +59,7 @@ class FittedModel:
     targets: Any = None
     alarm: Alarm | None = None
     target_names: tuple[str, ...] = ()
+    intervals: Intervals | None = None
     machines: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def outputs(self, x: Any, rows: Any = None, *, keep: Any = None) -> dict[str, np.ndarray]:
@@ -159,6 +163,7 @@ class FittedModel:
                 "encoder": encoder_from_config(schema["encoder"], format_1_zone),
                 "targets": targets_from_config(schema["targets"]) if "targets" in schema else None,
                 "alarm": Alarm(**schema["alarm"]) if "alarm" in schema else None,
+                "intervals": Intervals(**schema["intervals"]) if "intervals" in schema else None,
                 "target_names": tuple(schema["target_names"]),
             }
             dbn = _load_keras(path := folder / "dbn.keras", DBN)
@@ -192,7 +197,7 @@ class FittedModel:
         values = encode(self.encoder, inputs)
         for layer in self.task.hidden_layers(self, depth):
             values = layer(values)
-        return {"features": values}
+        return {"features": first_member(values)}
 
 
 def run_traced(

@@ -21,7 +21,7 @@ from keras_dbn.serving import Signature, Tensors
 from keras_dbn.training import Rows
 from keras_dbn_settings import Finetuning, Settings
 
-Measures = dict[str, float]
+Measures = dict[str, Any]  # A number, or a list with one for each target.
 _MOST_COLOURED_VALUES = 10
 
 
@@ -33,8 +33,14 @@ class Fitted(Protocol):
     model: Any
     targets: Any
     alarm: Any
+    intervals: Any
     target_names: tuple[str, ...]
     machines: dict[str, Any]
+
+
+def is_image_like(encoder: Encoder) -> bool:
+    """Returns whether the inputs are the pixels of an image, all scaled by one range."""
+    return isinstance(encoder, RangeEncoder) and encoder.are_pixels and encoder.width >= 50
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,9 +55,7 @@ class Sizes:
 
     @property
     def is_image_like(self) -> bool:
-        """Whether the inputs are the pixels of an image, all scaled by one range."""
-        encoder = self.encoder
-        return isinstance(encoder, RangeEncoder) and encoder.are_pixels and encoder.width >= 50
+        return is_image_like(self.encoder)
 
     @property
     def usual_width(self) -> int:
@@ -67,13 +71,15 @@ class Sizes:
 class Sample:
     """Rows to measure a model on: their visible units, its outputs, and any labels as given.
 
-    `training_y` are the training rows' labels, which tell an unsupervised task what is normal.
+    `training_y` are the training rows' labels, which tell what is normal and what is rare.
+    `class_weights` have multiplied the model's odds, if it is balanced.
     """
 
     visible: Rows
     outputs: dict[str, np.ndarray]
     y: Any
     training_y: Any = None
+    class_weights: np.ndarray | None = None
 
     def subset(self, rows: np.ndarray) -> Self:
         outputs = {name: values[rows] for name, values in self.outputs.items()}
