@@ -63,8 +63,7 @@ def _plot_numbers(axes: Axes, columns: list[pd.Series]) -> None:
         edges = low - 0.5 + step * np.arange((high - low) // step + 2)
     for (label, colour), each in zip(_COLOURS.items(), values, strict=True):
         shares = np.histogram(each.clip(low, high), edges)[0] / len(each)
-        style = {"facecolor": (colour, 0.3), "edgecolor": colour, "linewidth": 0.9}
-        axes.stairs(shares, edges, fill=True, label=label, **style)
+        axes.stairs(shares, edges, fill=True, label=label, fc=(colour, 0.3), ec=colour, lw=0.9)
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     axes.locator_params(nbins=3)
     if are_dates:

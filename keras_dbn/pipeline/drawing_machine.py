@@ -54,7 +54,7 @@ def train_drawing(problem: Problem, context: Context) -> DrawingRBM:
     visible = binned_rows(bins, values)
     rbm = trained(design, visible, schedule, problem, context)
     centres, shares = _clusters(rbm.call(visible.sample(10_000)).numpy(), problem.settings.seed)
-    labels_config = labels and json.dumps(labels.get_config())
+    labels_config = json.dumps(labels.get_config()) if labels else None
     return DrawingRBM(rbm, bins, centres, shares, labels_config, header, name=DRAWING)
 
 

@@ -56,12 +56,11 @@ class DBNImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Returns `X` with its gaps filled. Those of a column that had no values stay."""
         check_is_fitted(self)
         filled = self.fitted_.impute(later_inputs(self, X, self.fitted_.encoder))
-        if not isinstance(X, pd.DataFrame):
-            is_table = hasattr(X, "to_pandas")
-            return (
-                filled.to_numpy() if isinstance(filled, pd.DataFrame) and not is_table else filled
-            )
-        return pd.DataFrame(filled).set_axis(X.index).set_axis(X.columns, axis=1)
+        if not isinstance(filled, pd.DataFrame):
+            return filled
+        if isinstance(X, pd.DataFrame):
+            return filled.set_axis(X.columns, axis=1)
+        return filled if hasattr(X, "to_pandas") else filled.to_numpy()
 
     def serving(self) -> Serving:
         """Describes an export that has only the signature `impute`."""

@@ -36,4 +36,5 @@ class BinnedRBM(Stack):
         config = without_format(config, f"The stored {cls.__name__}")
         rbm = keras.saving.deserialize_keras_object(config["rbm"])
         bins = Bins.from_fields(json.loads(config["bins"]))
-        return cls(**config | {"rbm": rbm, "bins": bins})
+        config.update(rbm=rbm, bins=bins)
+        return cls(**config)

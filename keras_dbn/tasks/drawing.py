@@ -74,7 +74,7 @@ def _drawn_given(fitted: Fitted, steps_key: str, seed_key: str, inputs: Tensors)
     else:
         states = draw_gaps(list(fitted.dbn.rbms), key, fitted.encoder.encode(inputs), steps)
         values = stack_values(fitted, states)
-    widths, found = [len(each.value_names) for each in encoders], {}
+    widths, found = [len(each.value_names) for each in encoders], Tensors()
     by_encoder = (tf.split(each, widths, axis=1) for each in (tf.math.is_nan(given), values))
     for encoder, are_gaps, drawn in zip(encoders, *by_encoder, strict=True):
         found |= encoder.replaced(inputs, are_gaps, drawn)

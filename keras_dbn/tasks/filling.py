@@ -1,11 +1,11 @@
 """The signature that fills gaps."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from keras_dbn.models.stack import Stack
 from keras_dbn.serving import Signature, Tensors
 from keras_dbn.tasks.task import Fitted
 from keras_dbn.unit_types import Bernoulli
@@ -45,5 +45,5 @@ def _smooth_values(fitted: Fitted, inputs: Tensors) -> tf.Tensor | None:
     return tf.where(values == moved, np.float64("nan"), values)
 
 
-def _inferred(machine: Stack, rows: tf.Tensor) -> tf.Tensor:
+def _inferred(machine: Any, rows: tf.Tensor) -> tf.Tensor:
     return machine.impute(rows, steps=machine.rbms[0].objective.steps)
