@@ -33,7 +33,8 @@ class GapTrial:
     def of(cls, x: Any, encoder: Encoder, seed: int) -> Self:
         """Hides a tenth of the cells, or a few thousand of a large table's."""
         truth = values_of(x, encoder)
-        draws = np.random.default_rng(seed).random(truth.shape)
+        # Its own stream, since a user who tries it out may have made the gaps with this very seed.
+        draws = np.random.default_rng(seed).spawn(1)[0].random(truth.shape)
         is_hidden = (draws < min(_LARGEST_SHARE, _MOST_CELLS / truth.size)) & ~np.isnan(truth)
         for signed in (truth, -truth):  # Training must still see each column's bounds.
             is_hidden[np.nan_to_num(signed, nan=np.inf).argmin(0), range(truth.shape[1])] = False
