@@ -9,6 +9,7 @@ import tensorflow as tf
 from keras_dbn import noise
 from keras_dbn.errors import require_count
 from keras_dbn.layers.energy import EnergyLayer
+from keras_dbn.layers.generation import can_run_away, has_run_away
 from keras_dbn.samplers.gibbs import repeat
 from keras_dbn.unit_types import UnitType
 
@@ -37,7 +38,10 @@ def draw_gaps(
     def sweep(step: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
         keys = (noise.fold(noise.fold(key, step), number) for number in itertools.count())
         for rbm in rbms:
-            values = rbm.hidden.sample(next(keys), rbm.hidden_field(values))
+            field = rbm.hidden_field(values)
+            if can_run_away(rbm):
+                field = tf.where(has_run_away(rbm, field), 0.0, field)
+            values = rbm.hidden.sample(next(keys), field)
         for rbm in reversed(rbms):
             values = rbm.visible.sample(next(keys), rbm.visible_field(values))
         return tf.where(missing, values, rows)

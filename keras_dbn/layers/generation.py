@@ -14,6 +14,18 @@ from keras_dbn.errors import InputError, require_count
 from keras_dbn.layers.energy import EnergyLayer
 from keras_dbn.samplers.gibbs import Tempered, repeat
 
+_FURTHEST_INPUT = 20.0  # Standardised data gives a ReLU unit a few at the most.
+
+
+def can_run_away(rbm: EnergyLayer) -> bool:
+    """With unbounded units on both sides, the energy falls without limit far from the data."""
+    return rbm.visible.unbounded and rbm.hidden.unbounded
+
+
+def has_run_away(rbm: EnergyLayer, field: tf.Tensor) -> tf.Tensor:
+    """Returns a column that marks the chains which must start again."""
+    return tf.reduce_max(rbm.hidden.total_input(field), axis=1, keepdims=True) > _FURTHEST_INPUT
+
 
 def draw(
     rbms: Sequence[EnergyLayer],
@@ -36,11 +48,23 @@ def draw(
         field = top.hidden_field(top.split_gaps(initial)[0])
         field, cooling_steps = tf.broadcast_to(field, (n, top.hidden.width)), 1
 
-    def sweep(step: tf.Tensor, field: tf.Tensor) -> tf.Tensor:
-        beta = tf.cast(tf.minimum((step + 1) / cooling_steps, 1), top.dtype)
-        return path.sweep(noise.fold(noise.fold(key, 0), step), field, beta)[1]
+    start, restarts = field, tf.zeros_like(field[:, :1])
 
-    values = top.hidden.sample(noise.fold(key, 1), repeat(steps - 1, sweep, field))
+    def sweep(step: tf.Tensor, state: tuple) -> tuple:
+        field, restarts = state
+        beta = tf.cast(tf.minimum((step + 1) / cooling_steps, 1), top.dtype)
+        field = path.sweep(noise.fold(noise.fold(key, 0), step), field, beta)[1]
+        if not can_run_away(top):
+            return field, restarts
+        is_lost = has_run_away(top, field)
+        return tf.where(is_lost, start, field), restarts + tf.cast(is_lost, top.dtype)
+
+    field, restarts = repeat(steps - 1, sweep, (field, restarts))
+    values = top.hidden.sample(noise.fold(key, 1), field)
+    if can_run_away(top):  # A chain that never stays has found no state that the model holds.
+        values = tf.where(
+            restarts > tf.cast(3 + steps // 10, top.dtype), tf.constant(np.nan, top.dtype), values
+        )
     for depth, rbm in reversed(list(enumerate(rbms))):
         field = rbm.visible_field(values)
         values = rbm.visible.sample(noise.fold(key, 2 + depth), field)

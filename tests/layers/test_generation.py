@@ -96,6 +96,16 @@ def test_chains_that_grow_without_limit_are_reported():
         rbm.sample(20, seed=0)
 
 
+def test_a_chain_that_leaves_a_stable_state_starts_again():
+    # One active unit draws back towards 0, and two together drive each other up.
+    rbm = kd.GaussianRBM(2, hidden=NoisyReLU())
+    rbm.build((None, 1))
+    rbm.kernel.assign([[0.8, 0.8]])
+    rbm.hidden.bias.assign([0.0, -5.0])
+    rows = np.asarray(rbm.sample(200, steps=2000, seed=0))
+    assert np.abs(rows).max() < 40 and np.median(np.abs(rows)) < 3
+
+
 def three_calls(*seeds):
     """Returns what a new RBM, or a stack of them, gives. The weights do not depend on the seeds."""
     rbms = [kd.BernoulliRBM(8, kernel_initializer="zeros", seed=seed) for seed in seeds]
