@@ -98,7 +98,7 @@ def measured(method: str, name: str, train: pd.DataFrame, held: pd.DataFrame) ->
 
 
 def main() -> None:
-    parser = parser_for(__doc__, most_rows=5000)
+    parser = parser_for(__doc__, most_rows=2000)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     args = parser.parse_args()
     forms = {"Told apart": ".3f", "Impossible": ".0f", "Nearer training": ".3f"}
