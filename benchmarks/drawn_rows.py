@@ -47,6 +47,8 @@ def arf(train: pd.DataFrame, count: int) -> pd.DataFrame:
     texts = train.drop(columns=numbers.columns).astype("category")
     forest = Forest(pd.concat([numbers, texts], axis=1), verbose=False)
     forest.forde()
+    # `forge` reads this by position and by name, which pandas no longer allows.
+    forest.factor_cols = pd.concat([forest.factor_cols, forest.factor_cols.reset_index(drop=True)])
     decimals = {
         name: next((n for n in range(12) if column.round(n).equals(column)), 12)
         for name, column in numbers.items()
