@@ -43,6 +43,7 @@ def arf(train: pd.DataFrame, count: int) -> pd.DataFrame:
 
     np.in1d = np.isin  # arfpy needs this name, which NumPy has dropped.
     np.random.seed(0)
+    train = train.add_prefix("_")  # arfpy has columns of its own, such as `cnt`.
     numbers = train.select_dtypes("number")
     texts = train.drop(columns=numbers.columns).astype("category")
     forest = Forest(pd.concat([numbers, texts], axis=1), verbose=False)
@@ -53,7 +54,8 @@ def arf(train: pd.DataFrame, count: int) -> pd.DataFrame:
         name: next((n for n in range(12) if column.round(n).equals(column)), 12)
         for name, column in numbers.items()
     }
-    return forest.forge(count).astype(dict.fromkeys(numbers, float)).round(decimals)
+    drawn = forest.forge(count).astype(dict.fromkeys(numbers, float)).round(decimals)
+    return drawn.rename(columns=lambda name: name[1:])
 
 
 METHODS = {"ours": ours, "arf": arf}
