@@ -7,7 +7,7 @@ import random
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,17 +18,22 @@ from keras_dbn.compiled import compiled_once
 from keras_dbn.encoding import Encoder, encoder_from_config, targets_from_config
 from keras_dbn.errors import InputError
 from keras_dbn.export import Serving
+from keras_dbn.export.reading import as_array
 from keras_dbn.files import written_whole
 from keras_dbn.formats import require_format, with_format
 from keras_dbn.models import DBN
 from keras_dbn.models.averaging import first_member
+from keras_dbn.noise import resolve_seed
+from keras_dbn.pipeline.completer import Completer
 from keras_dbn.pipeline.visible import encode, input_chunks, unknown_values
 from keras_dbn.serving import DEFAULT_SIGNATURE, Tensors
 from keras_dbn.tasks import STACK_TASKS, Classify, StackTask
 from keras_dbn.tasks.alarm import Alarm
+from keras_dbn.tasks.drawing import drawing_schema
 from keras_dbn.tasks.intervals import Intervals
 
 DESCRIPTION_FILE = "model.json"
+MACHINE_FILE = "{}_machine.keras"
 
 
 @dataclasses.dataclass(eq=False)
@@ -44,6 +49,7 @@ class FittedModel:
         alarm: The anomaly threshold, if the task is unsupervised.
         target_names: The columns that the targets came from, for a table.
         intervals: What gives `lower` and `upper`, for a regressor.
+        machines: Those that do a job better than the stack can, by the job's name.
     """
 
     task: StackTask
@@ -54,6 +60,7 @@ class FittedModel:
     alarm: Alarm | None = None
     target_names: tuple[str, ...] = ()
     intervals: Intervals | None = None
+    machines: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     def outputs(self, x: Any, rows: Any = None, *, keep: Any = None) -> dict[str, np.ndarray]:
         """Returns the export's outputs, or those named in `keep`, for raw rows."""
@@ -98,6 +105,32 @@ class FittedModel:
         features = functools.partial(self._features, layer % depth + 1)
         return run_traced(self, ("features", layer % depth), features, self.read(x))["features"]
 
+    def impute(self, x: Any, *, draw: bool = False, seed: int | None = None) -> Any:
+        """Returns `x` with its gaps filled, in its own types; with `draw`, by a sample."""
+        completer, values = self.completer("fill gaps"), self.read(x)
+        for note in completer.unfillable(x):
+            warnings.warn(note, stacklevel=2)
+        fills = completer.fills(values, resolve_seed(seed) if draw else None)
+        return completer.filled(x, values, fills)
+
+    def sample(self, n: int, *, given: Mapping | None = None, seed: int | None = None) -> Any:
+        """Returns new rows: a data frame, or an array. `given` fixes the values of some columns."""
+        return self.completer("draw rows").new_rows(n, given or {}, resolve_seed(seed))
+
+    def completer(self, purpose: str) -> Completer:
+        """Returns what runs the signatures that fill gaps and draw rows."""
+        if not (signatures := self.task.signatures(self)):
+            raise InputError(
+                f"Only an unsupervised model can {purpose}, and this task is {self.task.name}."
+            )
+
+        def run(name: str, inputs: dict[str, Any]) -> dict[str, np.ndarray]:
+            function, specs = signatures[name]
+            graph = compiled_once(self, ("signature", name), function, xla=False, specs=[specs])
+            return {key: as_array(output) for key, output in graph(inputs).items()}
+
+        return Completer(run, self.encoder, drawing_schema(self))
+
     def serving(self) -> Serving:
         """Describes the export, for `kd.export_saved_model`."""
         default = {DEFAULT_SIGNATURE: (self._serve, self.encoder.input_specs)}
@@ -106,11 +139,14 @@ class FittedModel:
     def schema(self) -> dict[str, Any]:
         """Returns all but the weights, as JSON values."""
         schema = with_format({"task": self.task.name, "target_names": list(self.target_names)})
+        schema |= {"machines": list(self.machines)} if self.machines else {}
         return schema | self.task.schema(self) | self.encoder.schema()
 
     def save(self, folder: Path) -> None:
-        """Writes `dbn.keras`, `model.keras` and `model.json`."""
-        for name, model in (("dbn.keras", self.dbn), ("model.keras", self.model or self.dbn)):
+        """Writes `dbn.keras`, `model.keras`, `model.json` and a file for each of `machines`."""
+        models = {"dbn.keras": self.dbn, "model.keras": self.model or self.dbn}
+        models |= {MACHINE_FILE.format(job): model for job, model in self.machines.items()}
+        for name, model in models.items():
             with written_whole(folder / name) as scratch:
                 model.save(scratch)
         with written_whole(folder / DESCRIPTION_FILE) as scratch:
@@ -138,6 +174,10 @@ class FittedModel:
                 model is not None and model.input_shape[1:] != tuple(dbn.rbms[0].row_shape)
             ):
                 raise ValueError("it belongs to another run")
+            parts["machines"] = {}
+            for job in schema.get("machines", ()):
+                path = folder / MACHINE_FILE.format(job)
+                parts["machines"][job] = _load_keras(path, keras.Model)
         except InputError:
             raise
         except (OSError, KeyError, TypeError, ValueError, zipfile.BadZipFile) as error:

@@ -2,11 +2,13 @@
 
 import dataclasses
 import time
+from collections.abc import Collection
 
 from keras_dbn.models import DBN
 from keras_dbn.pipeline import networks, spreading, stages
 from keras_dbn.pipeline.ensemble import finetune_members
 from keras_dbn.pipeline.fitted import FittedModel
+from keras_dbn.pipeline.jobs import JOBS, machines_for
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context, Histories
 from keras_dbn.pipeline.threshold import threshold_for
@@ -32,8 +34,8 @@ class Outcome:
     finetuned: Finetuned | None = None
 
 
-def fit(problem: Problem, context: Context | None = None) -> Outcome:
-    """Pretrains and fine-tunes."""
+def fit(problem: Problem, context: Context | None = None, jobs: Collection[str] = JOBS) -> Outcome:
+    """Pretrains and fine-tunes. A stack that is not fine-tuned gets machines for these `jobs`."""
     context, settings = context or Context(), problem.settings
     rivals: dict[str, FittedModel] = {}
     started = time.perf_counter()
@@ -41,6 +43,7 @@ def fit(problem: Problem, context: Context | None = None) -> Outcome:
     seconds = {"pretrain_seconds": time.perf_counter() - started}
     if not problem.task.is_finetuned:
         fitted = FittedModel(problem.task, problem.encoder, networks.copy_dbn(dbn, "float32"), None)
+        fitted.machines = machines_for(jobs, problem, context)
         fitted.alarm, notes = threshold_for(problem, fitted.dbn, context)
         return Outcome(fitted, histories, seconds, notes, rivals)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_dbn.columns import Column, is_labelled, read_columns
+from keras_dbn.columns import Column, Table, is_labelled, read_columns
 from keras_dbn.data.splits import fold_rows
 from keras_dbn.encoding import Classes, Encoder, holds_classes
 from keras_dbn.encoding.table import TableEncoder
@@ -16,6 +16,7 @@ from keras_dbn.pipeline import defaults, limits
 from keras_dbn.pipeline.encoders import choose_encoder, named_columns
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.format_1_defaults import with_format_1_defaults
+from keras_dbn.pipeline.label_columns import label_table
 from keras_dbn.pipeline.many_categories import with_effects
 from keras_dbn.pipeline.splitting import FOLDS, choose_split, hold_out_validation, splitter
 from keras_dbn.pipeline.visible import as_matrix, encoded_rows
@@ -47,6 +48,7 @@ class Problem:
         folds: For each row, the member that leaves it out, or `NO_FOLD`.
         judges: The rows that validate: `validation` or else rows in folds, the latest if in order.
         pretrained: An earlier run, whose encoder and stack are used.
+        labels: Those of a task that has no targets, with how the whole table's columns were read.
     """
 
     task: StackTask
@@ -63,6 +65,7 @@ class Problem:
     judges: np.ndarray
     notes: list[str]
     pretrained: FittedModel | None = None
+    labels: Table | None = None
 
     @property
     def class_weights(self) -> np.ndarray | None:
@@ -203,6 +206,7 @@ def prepare(
         judges,
         notes,
         pretrained,
+        label_table(y, x, columns) if targets is None else None,
     )
 
 

@@ -13,6 +13,7 @@ from keras_dbn.columns import is_labelled
 from keras_dbn.errors import InputError
 from keras_dbn.pipeline import Context, FittedModel, scoring
 from keras_dbn.pipeline.doubts import doubts
+from keras_dbn.pipeline.drawn_check import drawn_charts
 from keras_dbn.pipeline.importance import importances
 from keras_dbn.pipeline.problem import choose_task
 from keras_dbn.pipeline.splitting import choose_split
@@ -183,6 +184,7 @@ class NetworkRun:
             yield figures.importance_chart(importance, task.error_title(fitted.targets))
         if test is not None:
             yield from task.charts(fitted, test)
+        yield from drawn_charts(self._problem, fitted, self._test and self._test.x)
         is_rbm = history["stage"].astype(str).str.startswith("layer_")
         if is_rbm.any():
             yield figures.rbm_curves(history[is_rbm])

@@ -1,4 +1,4 @@
-"""What the three estimators share."""
+"""What the estimators share."""
 
 import copy
 import warnings
@@ -55,6 +55,7 @@ class DBNEstimator(_OneLayer, auto_wrap_output_keys=None):  # type: ignore[call-
     """
 
     notes_: list[str]
+    _jobs: tuple[str, ...] = ()  # Those that get a machine of their own.
 
     if TYPE_CHECKING:  # `with_arguments` writes the real one.
 
@@ -100,8 +101,8 @@ class DBNEstimator(_OneLayer, auto_wrap_output_keys=None):  # type: ignore[call-
         problem = pipeline.prepare(x, y, settings)
         self.settings_, self.notes_ = problem.settings, []
         self._note(problem.notes)
-        context = pipeline.Context(lambda stage: [_EpochLines(stage)] * (self.verbose > 1))
-        outcome = pipeline.fit(problem, context)
+        context = pipeline.Context(lambda stage: [EpochLines(stage)] * (self.verbose > 1))
+        outcome = pipeline.fit(problem, context, self._jobs)
         self._note(outcome.notes)
         self.fitted_, self.history_ = outcome.fitted, outcome.histories
         for warning in (*_on_idle_columns(problem, settings), *doubts(problem, outcome)):
@@ -122,7 +123,7 @@ def _on_idle_columns(problem: pipeline.Problem, given: Settings) -> list[str]:
     return column_notes({sentence: unasked})
 
 
-class _EpochLines(PretrainCallback):
+class EpochLines(PretrainCallback):
     """Prints each epoch's figures, under its stage's name in `history_`."""
 
     def __init__(self, stage: str) -> None:

@@ -35,6 +35,7 @@ class Fitted(Protocol):
     alarm: Any
     intervals: Any
     target_names: tuple[str, ...]
+    machines: dict[str, Any]
 
 
 def is_image_like(encoder: Encoder) -> bool:
