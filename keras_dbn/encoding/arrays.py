@@ -95,9 +95,13 @@ class RangeEncoder(ArrayEncoder):
         share = tf.cast(visible, self.dtype)
         return self._shaped((1 - share) * self.low + share * self.high)
 
-    def novelty(self, inputs: Inputs) -> tf.Tensor:
+    @property
+    def unit_columns(self) -> np.ndarray:
+        return np.arange(self.width)
+
+    def novelties(self, inputs: Inputs) -> tf.Tensor:
         if self.are_pixels:
-            return tf.zeros(tf.shape(inputs[KEY])[:1])
+            return tf.zeros_like(self._flat(inputs, "float32"))
         return range_novelty(self._scaled(inputs), two_valued=self.is_binary)
 
     def _scaled(self, inputs: Inputs) -> tf.Tensor:
@@ -128,10 +132,14 @@ class MatrixEncoder(ArrayEncoder):
     def decode(self, visible: tf.Tensor) -> tf.Tensor:
         return self._shaped(self.numbers.decode(visible))
 
-    def novelty(self, inputs: Inputs) -> tf.Tensor:
+    @property
+    def unit_columns(self) -> np.ndarray:
+        return np.array(self.numbers.unit_positions)
+
+    def novelties(self, inputs: Inputs) -> tf.Tensor:
         if self.are_pixels:
-            return tf.zeros(tf.shape(inputs[KEY])[:1])
-        return self.numbers.novelty(self._flat(inputs, "float64"))
+            return tf.zeros_like(self._flat(inputs, "float32"))
+        return self.numbers.novelties(self._flat(inputs, "float64"))
 
     def _units(self) -> Units:
         return self.numbers.units()

@@ -109,9 +109,18 @@ class Encoder(abc.ABC):
     def values(self, inputs: Inputs) -> tf.Tensor:
         """Returns the cells as a float64 matrix, unscaled and as `decode` writes them, or NaN."""
 
+    @property
     @abc.abstractmethod
+    def unit_columns(self) -> np.ndarray:
+        """For each visible unit, the position of its column among `value_names`."""
+
+    @abc.abstractmethod
+    def novelties(self, inputs: Inputs) -> tf.Tensor:
+        """Returns how much of each cell `encode` cannot show the model. A gap adds nothing."""
+
     def novelty(self, inputs: Inputs) -> tf.Tensor:
-        """Returns how much of each row `encode` cannot show the model. A gap adds nothing."""
+        """Returns the sum of each row's `novelties`."""
+        return tf.reduce_sum(self.novelties(inputs), axis=1)
 
     @abc.abstractmethod
     def to_frame(self, decoded: Any) -> pd.DataFrame:
@@ -119,3 +128,9 @@ class Encoder(abc.ABC):
 
     @abc.abstractmethod
     def _units(self) -> Units: ...
+
+
+def summed_into(values: tf.Tensor, columns: Any, count: int) -> tf.Tensor:
+    """Returns `count` columns, to which each one of `values` is added where `columns` says."""
+    sums = tf.math.unsorted_segment_sum(tf.transpose(values), np.array(columns, np.int32), count)
+    return tf.transpose(sums)

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn.columns.names import column_notes
-from keras_dbn.encoding.encoder import Units
+from keras_dbn.encoding.encoder import Units, summed_into
 from keras_dbn.unit_types import Bernoulli, Gaussian
 
 LINEAR_RANGE = 6.0
@@ -31,12 +31,12 @@ def clip_to_unit_range(values: tf.Tensor) -> tf.Tensor:
 
 
 def range_novelty(scaled: tf.Tensor, two_valued: bool) -> tf.Tensor:
-    """Sums how far values lie outside [0, 1], and counts those that are a third value."""
+    """Says how far each value lies outside [0, 1], and adds 1 if it is a third value."""
     novelty = tf.math.log1p(tf.abs(scaled - clip_to_unit_range(scaled)))
     if two_valued:
         is_third = (tf.abs(scaled) > 1e-4) & (tf.abs(scaled - 1) > 1e-4)
         novelty += tf.cast(is_third, novelty.dtype)
-    return _sum_of_observed(novelty)
+    return _zero_at_gaps(novelty)
 
 
 @dataclasses.dataclass
@@ -71,7 +71,7 @@ class Numbers:
         standardised: Gaussian units, softly clipped.
         ranged: Bernoulli units that take any value from 0 to 1.
         two_valued: Bernoulli units that are 0 or 1.
-        constant: No units; only `novelty` looks at them.
+        constant: No units; only `novelties` looks at them.
         empty: The positions of columns that had no value at all.
     """
 
@@ -154,15 +154,23 @@ class Numbers:
         positions = [position for scaling in scalings for position in scaling.positions]
         return tf.gather(tf.concat(parts, axis=1), np.argsort(positions + self.empty), axis=1)
 
-    def novelty(self, matrix: tf.Tensor) -> tf.Tensor:
+    @property
+    def unit_positions(self) -> list[int]:
+        """For each unit, the position of its column."""
+        return self.standardised.positions + self.ranged.positions + self.two_valued.positions
+
+    def novelties(self, matrix: tf.Tensor) -> tf.Tensor:
         standard = self.standardised.apply(matrix)
         changed = tf.abs(self.constant.apply(matrix)) > 1
-        return (
-            _sum_of_observed(tf.math.log1p(tf.abs(standard - _soft_clip(standard))))
-            + range_novelty(self.ranged.apply(matrix), two_valued=False)
-            + range_novelty(self.two_valued.apply(matrix), two_valued=True)
-            + tf.reduce_sum(tf.cast(changed, tf.float32), axis=1)
-        )
+        parts = [
+            _zero_at_gaps(tf.math.log1p(tf.abs(standard - _soft_clip(standard)))),
+            range_novelty(self.ranged.apply(matrix), two_valued=False),
+            range_novelty(self.two_valued.apply(matrix), two_valued=True),
+            tf.cast(changed, tf.float32),
+        ]
+        scalings = [self.standardised, self.ranged, self.two_valued, self.constant]
+        positions = [position for scaling in scalings for position in scaling.positions]
+        return summed_into(tf.concat(parts, axis=1), positions, matrix.shape[1])
 
 
 def mean_and_spread(values: np.ndarray) -> tuple[float, float]:
@@ -190,6 +198,6 @@ def _soft_clip(standard: tf.Tensor) -> tf.Tensor:
     return tf.where(excess > 0, bent, standard)
 
 
-def _sum_of_observed(values: tf.Tensor) -> tf.Tensor:
+def _zero_at_gaps(values: tf.Tensor) -> tf.Tensor:
     observed = tf.where(tf.math.is_nan(values), tf.zeros_like(values), values)
-    return tf.cast(tf.reduce_sum(observed, axis=1), tf.float32)
+    return tf.cast(observed, tf.float32)

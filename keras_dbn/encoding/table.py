@@ -14,7 +14,7 @@ from keras_dbn.columns.names import listed, names_like
 from keras_dbn.compiled import compiled_once
 from keras_dbn.encoding.categories import Categories, CategoryColumns
 from keras_dbn.encoding.dates import Calendar, as_iso
-from keras_dbn.encoding.encoder import Encoder, Inputs, Units
+from keras_dbn.encoding.encoder import Encoder, Inputs, Units, summed_into
 from keras_dbn.encoding.keys import keys_for
 from keras_dbn.encoding.numbers import Numbers, clip
 from keras_dbn.errors import InputError
@@ -155,12 +155,20 @@ class TableEncoder(Encoder):
             found |= zip(self.text_names, tf.unstack(positions), strict=True)
         return tf.transpose(tf.stack([found[name] for name in self.columns]))
 
-    def novelty(self, inputs: Inputs) -> tf.Tensor:
-        novelty = self.numbers.novelty(self._matrix(inputs))
-        if not self.categories:
-            return novelty
-        are_unknown = self._text_columns.are_unknown(self._text(inputs))
-        return novelty + tf.reduce_sum(tf.cast(are_unknown, tf.float32), axis=0)
+    @property
+    def unit_columns(self) -> np.ndarray:
+        sources = self._matrix_sources()
+        names = [sources[position] for position in self.numbers.unit_positions]
+        names += [name for name in self.text_names for _ in range(self.categories[name].width)]
+        return pd.Index(self.columns).get_indexer(names)
+
+    def novelties(self, inputs: Inputs) -> tf.Tensor:
+        parts = [self.numbers.novelties(self._matrix(inputs))]
+        if self.categories:
+            are_unknown = self._text_columns.are_unknown(self._text(inputs))
+            parts.append(tf.transpose(tf.cast(are_unknown, tf.float32)))
+        columns = pd.Index(self.columns).get_indexer(self._matrix_sources() + self.text_names)
+        return summed_into(tf.concat(parts, axis=1), columns, len(self.columns))
 
     def to_frame(self, decoded: Any) -> pd.DataFrame:
         frame = pd.DataFrame(np.asarray(decoded), columns=list(self.columns))
@@ -190,6 +198,11 @@ class TableEncoder(Encoder):
         for name, calendar in self.calendars.items():
             names += [name, *[None] * calendar.cycle_count]
         return names + [None] * bool(self.time_parts)
+
+    def _matrix_sources(self) -> list[str]:
+        """Returns the column that each one of `_matrix` comes from."""
+        dates = [name for name, each in self.calendars.items() for _ in range(1 + each.cycle_count)]
+        return self._named("number") + dates + list(self.time_parts)[:1]
 
     def _matrix(self, inputs: Inputs) -> tf.Tensor:
         parts = [each.features(inputs[self.keys[name]]) for name, each in self.calendars.items()]

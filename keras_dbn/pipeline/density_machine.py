@@ -13,13 +13,15 @@ from scipy.stats import norm, percentileofscore
 from sklearn.covariance import ledoit_wolf
 from sklearn.neighbors import NearestNeighbors
 
+from keras_dbn.encoding import Encoder
+from keras_dbn.pipeline.extra_machines import has_columns
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context
 from keras_dbn.pipeline.visible import input_chunks
 from keras_dbn.tasks.density import KNOTS, Density, interpolated
 from keras_dbn.tasks.mixture import Mixture
 
-MOST_UNITS = 1000  # The covariance has the square of this.
+_MOST_UNITS = 1000  # The covariance has the square of this.
 _MOST_ROWS = 10_000
 _MOST_CLUSTERS = 512
 _BLUR = 8  # A cluster's variance over that of its rows. Overlapping clusters average out noise.
@@ -33,10 +35,14 @@ class _Clusters(NamedTuple):
     projection: np.ndarray
 
 
+def has_density(encoder: Encoder) -> bool:
+    return has_columns(encoder) and encoder.width <= _MOST_UNITS
+
+
 def train_density(problem: Problem, context: Context) -> Density | None:
     """Fits to the training rows, so that the validation rows can set the threshold."""
     encoder, seed = problem.encoder, problem.settings.seed
-    if encoder.width > MOST_UNITS:
+    if not has_density(encoder):
         return None
     rows = np.random.default_rng(seed).permutation(problem.train)[:_MOST_ROWS]
     chunks = input_chunks(problem.x, encoder, rows)
@@ -100,7 +106,9 @@ def _whitening(rows: np.ndarray) -> np.ndarray:
 def _are_lonely(rows: np.ndarray) -> np.ndarray:
     """Marks the rows that are furthest from others, lest anomalies get clusters of their own."""
     others = rows[:1000]
-    distances, _ = NearestNeighbors(algorithm="brute").fit(others).kneighbors(rows, min(11, len(others)))
+    distances, _ = (
+        NearestNeighbors(algorithm="brute").fit(others).kneighbors(rows, min(11, len(others)))
+    )
     return distances[:, -1] > np.quantile(distances[:, -1], 1 - _LONELY_SHARE, method="higher")
 
 

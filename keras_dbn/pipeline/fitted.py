@@ -181,9 +181,10 @@ def run_traced(
 def joined(chunks: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     """Joins the outputs of several batches, with strings decoded."""
     outputs = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-    if "label" in outputs and outputs["label"].dtype == object:
-        texts = [text.decode() if isinstance(text, bytes) else text for text in outputs["label"]]
-        outputs["label"] = np.array(texts, object)
+    for name in ("label", "anomaly_reason"):
+        if name in outputs and outputs[name].dtype == object:
+            texts = [text.decode() if isinstance(text, bytes) else text for text in outputs[name]]
+            outputs[name] = np.array(texts, object)
     return outputs
 
 

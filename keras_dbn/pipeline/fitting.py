@@ -42,7 +42,7 @@ def fit(problem: Problem, context: Context | None = None, jobs: Collection[str] 
     if not problem.task.is_finetuned:
         fitted = _fitted(problem, dbn, None)
         fitted.machines = machines_for(jobs, problem, context)
-        fitted.alarm, notes = threshold_for(problem, fitted.dbn, context)
+        fitted.alarm, notes = threshold_for(problem, fitted, context)
         return Outcome(fitted, histories, seconds, notes, rivals)
 
     started = time.perf_counter()

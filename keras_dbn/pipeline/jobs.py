@@ -4,12 +4,15 @@ from collections.abc import Callable, Collection
 
 import keras
 
+from keras_dbn.pipeline.density_machine import train_density
 from keras_dbn.pipeline.extra_machines import has_columns, most_updates
 from keras_dbn.pipeline.filling_machine import train_filling
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context
+from keras_dbn.tasks.alarm import DENSITY
 
-JOBS: dict[str, Callable[[Problem, Context], keras.Model]] = {
+JOBS: dict[str, Callable[[Problem, Context], keras.Model | None]] = {
+    DENSITY: train_density,
     "filling": train_filling,
 }
 
@@ -20,4 +23,5 @@ def machines_for(
     """Trains a machine for each job. For images and very wide rows, the stack does them all."""
     if not has_columns(problem.encoder) or not most_updates(problem):
         return {}
-    return {job: JOBS[job](problem, context) for job in jobs}
+    machines = {job: JOBS[job](problem, context) for job in jobs}
+    return {job: machine for job, machine in machines.items() if machine is not None}

@@ -8,42 +8,53 @@ import pandas as pd
 
 from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.table import TableEncoder
-from keras_dbn.models import DBN
 from keras_dbn.pipeline import networks, stages
+from keras_dbn.pipeline.density_machine import train_density
+from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.splitting import splitter
 from keras_dbn.pipeline.stages import Context
 from keras_dbn.pipeline.visible import encode, input_chunks
-from keras_dbn.tasks.alarm import Alarm, calibrate, row_errors
+from keras_dbn.tasks.alarm import DENSITY, Alarm, calibrate, row_errors
 
 _NEW_CATEGORY = "\x01new"
 
 
-def threshold_for(problem: Problem, dbn: DBN, context: Context) -> tuple[Alarm, list[str]]:
-    """Sets the threshold on rows that a stack has not learned from, if there are any.
+def threshold_for(
+    problem: Problem, fitted: FittedModel, context: Context
+) -> tuple[Alarm, list[str]]:
+    """Sets the threshold on rows that the model has not learned from, if there are any.
 
     Rows that drift go on to places that the next few have not seen. So without validation rows,
-    a second stack learns the first third of ordered rows, and the last third is put to it.
+    a second model learns the first third of ordered rows, and the last third is put to it.
     """
     settings, learned, held, notes = problem.settings, problem.train, problem.validation, []
-    is_trained = any(settings.pretrain_epochs) and not problem.pretrained
+    is_trained = DENSITY in fitted.machines or (
+        any(settings.pretrain_epochs) and not problem.pretrained
+    )
     if settings.split == "ordered" and is_trained and not len(held) and len(learned) >= 40:
         split = splitter(problem.task, problem.x, None, settings)
         learned, held = split(2 / 3, rows=learned).kept, split(1 / 3, rows=learned).held
-        folder = context.checkpoint_dir and context.checkpoint_dir / "threshold"
-        earlier = dataclasses.replace(problem, train=learned)
-        dbn, _ = stages.pretrain(earlier, Context(checkpoint_dir=folder, strategy=context.strategy))
-        dbn = networks.copy_dbn(dbn, "float32")
+        fitted = _refitted(fitted, dataclasses.replace(problem, train=learned), context)
         notes = [
             f"The anomaly threshold comes from the latest {len(held):,} rows, as scored by a "
             "second model that learned only from the first third."
         ]
     encoder = problem.encoder
     chunks = _as_new_rows(problem.x, encoder, held if len(held) else learned, learned)
-    errors = np.concatenate([row_errors(dbn, encode(encoder, inputs)) for inputs in chunks])
+    errors = np.concatenate([row_errors(fitted, encode(encoder, inputs)) for inputs in chunks])
     novelty = np.concatenate([encoder.novelty(inputs) for inputs in chunks])
     alarm, more = calibrate(errors, novelty, settings.false_alarm_rate, len(held))
     return alarm, notes + more
+
+
+def _refitted(fitted: FittedModel, problem: Problem, context: Context) -> FittedModel:
+    """Returns a model in which the machine that scores has learned the problem's rows alone."""
+    if DENSITY in fitted.machines:
+        return dataclasses.replace(fitted, machines={DENSITY: train_density(problem, context)})
+    folder = context.checkpoint_dir and context.checkpoint_dir / "threshold"
+    dbn, _ = stages.pretrain(problem, Context(checkpoint_dir=folder, strategy=context.strategy))
+    return dataclasses.replace(fitted, dbn=networks.copy_dbn(dbn, "float32"))
 
 
 def _as_new_rows(x: Any, encoder: Encoder, rows: np.ndarray, train: np.ndarray) -> list[dict]:

@@ -164,7 +164,9 @@ class NetworkRun:
         parts, schema = [pd.DataFrame({"row": rows})], self.model.schema()
         if test.y is not None:
             parts.append(tables.by_target("truth", test.y, schema))
-        outputs = {name: test.outputs[name] for name in self.task.test_outputs}
+        outputs = {
+            name: test.outputs[name] for name in self.task.test_outputs if name in test.outputs
+        }
         return pd.concat([*parts, tables.answer_columns(outputs, schema)], axis=1)
 
 

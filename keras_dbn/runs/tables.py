@@ -11,6 +11,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
+from keras_dbn.tasks import Unsupervised
 
 TYPED_SUFFIXES = (".xlsx", ".parquet")
 SUFFIXES = (".csv", ".tsv", *TYPED_SUFFIXES)
@@ -29,7 +30,7 @@ def answer_columns(outputs: dict[str, np.ndarray], schema: dict[str, Any]) -> pd
     if "value" in outputs:
         return by_target("value", outputs["value"], schema)
     features = pd.DataFrame(outputs.get("features")).add_prefix("feature_")
-    alarms = {name: outputs[name] for name in ("anomaly_score", "is_anomaly") if name in outputs}
+    alarms = {name: outputs[name] for name in Unsupervised.test_outputs if name in outputs}
     return pd.concat([pd.DataFrame(alarms), features], axis=1)
 
 

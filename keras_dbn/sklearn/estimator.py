@@ -98,7 +98,7 @@ class DBNEstimator(_OneLayer, auto_wrap_output_keys=None):  # type: ignore[call-
         settings = settings_of(self.get_params(deep=False), task)
         x = training_inputs(self, X, y, settings)
         check_consistent_length(x, y)
-        problem = pipeline.prepare(x, y, settings)
+        problem = self._problem(x, y, settings)
         self.settings_, self.notes_ = problem.settings, []
         self._note(problem.notes)
         context = pipeline.Context(lambda stage: [_EpochLines(stage)] * (self.verbose > 1))
@@ -107,6 +107,9 @@ class DBNEstimator(_OneLayer, auto_wrap_output_keys=None):  # type: ignore[call-
         self.fitted_, self.history_ = outcome.fitted, outcome.histories
         for warning in (*_on_idle_columns(problem, settings), *doubts(problem, outcome)):
             warnings.warn(warning, stacklevel=3)
+
+    def _problem(self, x: Any, y: np.ndarray | None, settings: Settings) -> pipeline.Problem:
+        return pipeline.prepare(x, y, settings)
 
     def _note(self, notes: list[str]) -> None:
         self.notes_ += notes

@@ -1,4 +1,4 @@
-"""How strange a row is to a stack that was trained on normal rows."""
+"""How strange a row is to a model that was trained on normal rows."""
 
 import dataclasses
 import math
@@ -8,6 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn.models import DBN
+from keras_dbn.serving import Tensors
+from keras_dbn.tasks.task import Fitted
+
+DENSITY = "density"  # The job of the machine that scores rows.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +46,28 @@ def calibrate(
     return dataclasses.replace(alarm, threshold=threshold * (1 + 1e-4)), notes
 
 
-def row_errors(dbn: DBN, visible: tf.Tensor) -> tf.Tensor:
+def alarm_outputs(fitted: Fitted, inputs: Tensors, visible: tf.Tensor) -> Tensors:
+    """Returns each row's score and flag and, with a density, the column that adds most to it."""
+    alarm, encoder, novelties = fitted.alarm, fitted.encoder, fitted.encoder.novelties(inputs)
+    score = alarm.score(row_errors(fitted, visible), tf.reduce_sum(novelties, axis=1))
+    outputs = {"anomaly_score": score, "is_anomaly": score > alarm.threshold}
+    if DENSITY not in fitted.machines:
+        return outputs
+    names = encoder.value_names
+    surprises = fitted.machines[DENSITY].surprises(visible, encoder.unit_columns, len(names))
+    # In a row of gaps, nothing beats the empty name.
+    by_column = tf.pad(alarm.score(surprises, novelties), [[0, 0], [1, 0]])
+    return outputs | {"anomaly_reason": tf.gather(["", *names], tf.argmax(by_column, axis=1))}
+
+
+def row_errors(fitted: Fitted, visible: tf.Tensor) -> tf.Tensor:
+    """Returns the density's free energy or, without one, the stack's reconstruction error."""
+    if DENSITY in fitted.machines:
+        return fitted.machines[DENSITY](visible)
+    return _reconstruction_errors(fitted.dbn, visible)
+
+
+def _reconstruction_errors(dbn: DBN, visible: tf.Tensor) -> tf.Tensor:
     """Returns the squared reconstruction error over each row's observed units."""
     bottom = dbn.rbms[0]
     rows = bottom.as_rows(visible)

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_dbn.encoding.encoder import summed_into
 from keras_dbn.formats import with_format, without_format
 from keras_dbn.tasks.mixture import Mixture
 
@@ -43,10 +44,9 @@ class Density(keras.Model):
         A gap, or a column with no units, gets 0.
         """
         values, (used, numbers) = self.as_rows(visible), np.unique(columns, return_inverse=True)
-        by_column = tf.transpose(self.by_value.surprises(values, numbers))
-        is_known = ~tf.math.is_nan(tf.transpose(values))
-        is_known = tf.math.unsorted_segment_max(tf.cast(is_known, tf.float32), numbers, len(used))
-        return tf.transpose(tf.math.unsorted_segment_sum(by_column * is_known, used, count))
+        surprises = summed_into(self.by_value.surprises(values, numbers), used, count)
+        gaps = summed_into(tf.cast(tf.math.is_nan(values), tf.float32), columns, count)
+        return tf.where(gaps > 0, 0.0, surprises)
 
     def as_rows(self, visible: Any) -> tf.Tensor:
         return tf.reshape(tf.cast(visible, tf.float64), (-1, self.knots.shape[1]))
@@ -65,7 +65,9 @@ def interpolated(rows: Any, knots: Any, results: Any) -> tf.Tensor:
     values = tf.transpose(rows)
     above = tf.clip_by_value(tf.searchsorted(knots, values), 1, KNOTS - 1)
     low, high, first, last = (
-        tf.gather(table, at, batch_dims=1) for table in (knots, results) for at in (above - 1, above)
+        tf.gather(table, at, batch_dims=1)
+        for table in (knots, results)
+        for at in (above - 1, above)
     )
     share = tf.clip_by_value(tf.math.divide_no_nan(values - low, high - low), 0, 1)
     return tf.where(tf.math.is_nan(rows), rows, tf.transpose(first + share * (last - first)))

@@ -17,7 +17,8 @@ from keras_dbn.encoding.target_kinds import holds_classes
 from keras_dbn.evaluation.likelihood import log_likelihoods, why_no_likelihood
 from keras_dbn.layers import generation
 from keras_dbn.serving import Signature, Tensors
-from keras_dbn.tasks.alarm import row_errors
+from keras_dbn.tasks.alarm import alarm_outputs
+from keras_dbn.tasks.neighbours import neighbour_distances
 from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes, reconstructions
 from keras_dbn.tasks.without_targets import Rebuilding
 from keras_dbn.training import Rows
@@ -35,7 +36,8 @@ class Unsupervised(Rebuilding):
     name = "unsupervised"
     title = "Unsupervised model"
     unused_settings = names_in(Finetuning, Recommending)
-    test_outputs = ("anomaly_score", "is_anomaly")
+    test_outputs = ("anomaly_score", "is_anomaly", "anomaly_reason")
+    baseline_titles = {"neighbours": "Distance to the fifth neighbour"} | Rebuilding.baseline_titles
     is_finetuned = False
 
     def hidden_units(self, sizes: Sizes) -> tuple[int, ...]:
@@ -63,9 +65,7 @@ class Unsupervised(Rebuilding):
         return list(fitted.dbn.rbms[:depth])
 
     def outputs(self, fitted: Fitted, inputs: Tensors, visible: tf.Tensor) -> Tensors:
-        score = fitted.alarm.score(row_errors(fitted.dbn, visible), fitted.encoder.novelty(inputs))
-        alarms = {"anomaly_score": score, "is_anomaly": score > fitted.alarm.threshold}
-        return super().outputs(fitted, inputs, visible) | alarms
+        return super().outputs(fitted, inputs, visible) | alarm_outputs(fitted, inputs, visible)
 
     def signatures(self, fitted: Fitted) -> dict[str, Signature]:
         return {"sample": (functools.partial(_drawn, fitted), _SAMPLE_SPECS)}
@@ -86,6 +86,17 @@ class Unsupervised(Rebuilding):
             found["roc_auc"] = metrics.roc_auc_score(truth[has_label], scores)
             found["false_alarm_rate"] = flagged[has_label & ~truth].mean()
         return found | {"detection_rate": flagged[truth].mean()}
+
+    def baselines(self, fitted: Fitted, x: np.ndarray, y: Any, test: Sample) -> dict[str, Measures]:
+        found = super().baselines(fitted, x, y, test)
+        truth = true_anomalies(test.training_y, test.y)
+        if truth is None:
+            return found
+        rows = np.flatnonzero(is_labelled(test.y))
+        if not truth[rows].all():
+            distances = neighbour_distances(x, test.visible.subset(rows))
+            found["neighbours"] = {"roc_auc": metrics.roc_auc_score(truth[rows], distances)}
+        return found
 
     def held_out_measures(
         self, fitted: Fitted, parts: dict[str, Rows], settings: Settings
