@@ -40,6 +40,7 @@ EXAMPLES = {
     "mixed-bernoulli": lambda: small_rbm("mixed-bernoulli", sampler=ParallelTempering(1, 4, 3)),
     "categorical-mixed": lambda: small_rbm("even-mixed"),
     "mixed-with-gaps": lambda: small_rbm("mixed-bernoulli"),
+    "score-matching": lambda: small_rbm("scaled-even", objective=kd.objectives.ScoreMatching(0.5)),
     "own-coupling": lambda: randomised(kd.RBMLayer(3, coupling=Shared(), seed=4), 4),
     "own-objective": lambda: small_rbm("scaled-bernoulli", objective=Level(0.2)),
 }

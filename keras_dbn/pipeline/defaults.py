@@ -35,19 +35,20 @@ def batch_size(settings: Network, rows: int) -> int:
 
 
 def complete(task: StackTask, settings: Settings, sizes: Sizes) -> Settings:
-    """Fills in whatever is None, except the rates, which `networks` fits to each layer."""
+    """Fills in whatever is None, except the rates and a decay that validation rows choose."""
     settings = settings.with_defaults(
         batch_size=sizes.batch_size,
         hidden_units=task.hidden_units(sizes),
     )
-    settings = settings.with_defaults(**task.defaults(settings, sizes))
+    own = task.defaults(settings, sizes)
+    settings = settings.with_defaults(**own)
     settings = settings.with_defaults(
         hidden_types="bernoulli",
         pretrain_epochs=sizes.epochs(5000, most=50),
         pretrain_optimizer="sgd",
         pretrain_momentum=0.9,
         pretrain_schedule="constant",
-        weight_decay=1e-4,
+        weight_decay=own.get("weight_decay", 1e-4),
         sparsity_target=0.0,
         sampler="cd",
         gibbs_steps=1,

@@ -9,6 +9,7 @@ import keras
 
 from keras_dbn.models import DBN
 from keras_dbn.pipeline import networks, spreading, stages
+from keras_dbn.pipeline.decay_trials import with_chosen_decay
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.jobs import JOBS, machines_for
 from keras_dbn.pipeline.linear_share import give_linear_share
@@ -37,13 +38,14 @@ def fit(problem: Problem, context: Context | None = None, jobs: Collection[str] 
     context, settings = context or Context(), problem.settings
     rivals: dict[str, FittedModel] = {}
     started = time.perf_counter()
+    problem, on_decay = with_chosen_decay(problem, context)
     dbn, histories = stages.pretrain(problem, context)
     seconds = {"pretrain_seconds": time.perf_counter() - started}
     if not problem.task.is_finetuned:
         fitted = _fitted(problem, dbn, None)
         fitted.machines = machines_for(jobs, problem, context)
         fitted.alarm, notes = threshold_for(problem, fitted, context)
-        return Outcome(fitted, histories, seconds, notes, rivals)
+        return Outcome(fitted, histories, seconds, on_decay + notes, rivals)
 
     started = time.perf_counter()
     taught, notes = spreading.with_spread_labels(problem, dbn)

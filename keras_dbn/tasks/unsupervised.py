@@ -25,6 +25,7 @@ from keras_dbn.training import Rows
 from keras_dbn_settings import Finetuning, Recommending, Settings, names_in
 
 _MOST_LIKELIHOOD_ROWS = 10_000
+_MOST_OVERFITTED_ROWS = 10_000
 _SAMPLE_SPECS = {
     "count": tf.TensorSpec((), tf.int32),
     "steps": tf.TensorSpec((), tf.int32),
@@ -41,18 +42,20 @@ class Unsupervised(Rebuilding):
     is_finetuned = False
 
     def hidden_units(self, sizes: Sizes) -> tuple[int, ...]:
-        narrow = int(np.clip(4 * sizes.encoder.width, 16, 128))
+        narrow = int(np.clip(4 * sizes.encoder.width, 16, 256 if _is_discrete(sizes) else 128))
         return (sizes.usual_width if sizes.is_image_like else narrow,)
 
     def defaults(self, settings: Settings, sizes: Sizes) -> dict[str, Any]:
         is_large = sizes.encoder.width * settings.hidden_units[0] > 50_000
+        may_overfit = _is_discrete(sizes) and sizes.rows < _MOST_OVERFITTED_ROWS
+        is_tried = may_overfit and sizes.validation_rows >= 20 and not settings.pretrain_epochs
         return {
             "pretrain_optimizer": "adam",
             "pretrain_schedule": "linear",
             "pretrain_rate": None if is_large or settings.pretrain_optimizer == "sgd" else 0.01,
             "pretrain_epochs": sizes.epochs(8000 if is_large else 30_000, least=2, most=200),
             "gibbs_steps": 5 if is_large else 20,
-            "weight_decay": max(1e-5, 0.5 / sizes.rows),
+            "weight_decay": None if is_tried else max(1e-5, 0.5 / sizes.rows),
             "finetune_epochs": 0,
         }
 
@@ -133,6 +136,12 @@ class Unsupervised(Rebuilding):
         return reconstructions(
             fitted, visible, fitted.dbn.reconstruct, "the stack of RBMs", samples
         )
+
+
+def _is_discrete(sizes: Sizes) -> bool:
+    """Whether rows are yes/no values and categories, and no pictures."""
+    encoder = sizes.encoder
+    return encoder.is_binary and not encoder.unit_type().unbounded and not sizes.is_image_like
 
 
 def true_anomalies(y: np.ndarray | None, test_y: np.ndarray | None) -> np.ndarray | None:

@@ -5,7 +5,7 @@ import tensorflow as tf
 from sklearn.base import clone
 from sklearn.utils import estimator_checks
 
-from keras_dbn.sklearn import DBNClassifier, DBNRegressor, DBNTransformer
+from keras_dbn.sklearn import DBNClassifier, DBNOutlierDetector, DBNRegressor, DBNTransformer
 from keras_dbn_settings import Settings
 
 BRIEF = {"pretrain_epochs": 1, "batch_size": 1000, "validation_rows": 0, "gibbs_steps": 1}
@@ -14,6 +14,7 @@ ESTIMATORS = [
     DBNClassifier([16], **TUNED),
     DBNRegressor([16], **TUNED),
     DBNTransformer([16], **BRIEF),
+    DBNOutlierDetector([16], **BRIEF),
 ]
 SCORED = (estimator_checks.check_classifiers_train, estimator_checks.check_regressors_train)
 
@@ -49,7 +50,7 @@ def test_a_check_that_check_estimator_leaves_out_passes(check, eager):
     check("DBNTransformer", ESTIMATORS[2])
 
 
-@pytest.mark.parametrize("kind", [DBNClassifier, DBNRegressor, DBNTransformer])
+@pytest.mark.parametrize("kind", [DBNClassifier, DBNOutlierDetector, DBNRegressor, DBNTransformer])
 def test_the_arguments_have_the_names_and_defaults_of_the_flags(kind):
     defaults = {name: each.default for name, each in inspect.signature(kind).parameters.items()}
     assert all(f"\n    {name}: " in kind.__doc__ for name in defaults)
