@@ -15,22 +15,21 @@ from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context
 
 _PRECISIONS = (0.5, 2, 8, 32, 128)  # Of a Gaussian prior on each weight: the decay times the rows.
-_TRIAL_UPDATES = 2500  # Much fewer would stop before a model could overfit.
+_TRIAL_SWEEPS = 2  # A trial saves on sweeps, since fewer epochs would hide the overfitting.
 _SCORED_CELLS = 50_000
 
 
 def with_chosen_decay(problem: Problem, context: Context) -> tuple[Problem, list[str]]:
-    """Fills in a decay that is None. It is raised while short trials of the first layer gain."""
+    """Fills in a decay that is None. It is raised while trials of the first layer gain."""
     settings = problem.settings
     if settings.weight_decay is not None or problem.pretrained:
         return problem, []
-    epochs = math.ceil(_TRIAL_UPDATES * settings.batch_size / len(problem.train))
     trial = dataclasses.replace(
         settings,
         hidden_units=settings.hidden_units[:1],
         hidden_types=["bernoulli"],
-        pretrain_epochs=[min(epochs, settings.pretrain_epochs[0])],
-        gibbs_steps=min(settings.gibbs_steps, 5),
+        pretrain_epochs=settings.pretrain_epochs[:1],
+        gibbs_steps=min(settings.gibbs_steps, _TRIAL_SWEEPS),
     )
     decays = [precision / len(problem.train) for precision in _PRECISIONS]
     best, chosen = -math.inf, decays[0]
