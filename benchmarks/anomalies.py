@@ -5,7 +5,6 @@
     python benchmarks/anomalies.py mnist
 
 FOLDER holds .npz files with `x_train` (normal rows), `x_test` and `y_test` (1 for an anomaly).
-The settings were chosen on every other set by name, starting with the first.
 """
 
 import argparse
@@ -93,7 +92,7 @@ def named_share(path: Path) -> dict[str, float]:
     return found | {"Any column": hits[0].mean()}
 
 
-def report(results: Iterator[tuple[str, dict[str, float]]], chosen_on: list[str]) -> None:
+def report(results: Iterator[tuple[str, dict[str, float]]]) -> None:
     rows = {}
     for name, figures in results:
         if not rows:
@@ -101,11 +100,7 @@ def report(results: Iterator[tuple[str, dict[str, float]]], chosen_on: list[str]
             print("|---" * (1 + len(figures)) + "|")
         rows[name] = figures
         print(f"| {name} |", *(f"{value:.3f} |" for value in figures.values()), flush=True)
-    table = pd.DataFrame(rows).T
-    is_chosen_on = table.index.isin(chosen_on)
-    parts = {"Chosen on": table[is_chosen_on], "The others": table[~is_chosen_on]}
-    for title, part in ((parts if is_chosen_on.any() else {}) | {"Mean": table}).items():
-        print(f"| {title} ({len(part)}) |", *(f"{value:.3f} |" for value in part.mean()))
+    print("| Mean |", *(f"{value:.3f} |" for value in pd.DataFrame(rows).mean(axis=1)))
 
 
 def main() -> None:
@@ -117,7 +112,7 @@ def main() -> None:
     flags = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)
     if flags.kind == "reasons":
-        report(((path.name.split(".")[0], named_share(path)) for path in flags.paths), [])
+        report((path.name.split(".")[0], named_share(path)) for path in flags.paths)
         return
     paths = sorted(file for folder in flags.paths for file in folder.glob("*.npz"))
     wanted = [path for path in paths if not flags.only or path.stem in flags.only]
@@ -125,7 +120,7 @@ def main() -> None:
     results = (
         (name, measured(*case)) for name, *case in (mnist() if flags.kind == "mnist" else cases)
     )
-    report(results, [path.stem for path in paths[::2]])
+    report(results)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
 Its weights follow from k-means in closed form. Going on by score matching finds no more anomalies.
 """
 
-from typing import NamedTuple
+import math
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -19,20 +20,16 @@ from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context
 from keras_dbn.pipeline.visible import input_chunks
 from keras_dbn.tasks.density import KNOTS, Density, interpolated
-from keras_dbn.tasks.mixture import Mixture
+from keras_dbn.tasks.mixture import Clusters, Mixtures
 
 _MOST_UNITS = 1000  # The covariance has the square of this.
 _MOST_ROWS = 10_000
 _MOST_CLUSTERS = 512
-_BLUR = 8  # A cluster's variance over that of its rows. Overlapping clusters average out noise.
-_LONELY_SHARE = 0.05
+_GROUPS = 3  # Runs of k-means, whose chance differences average out.
+_BLUR = 3  # A cluster's variance over that of its rows. Overlapping clusters average out noise.
+_LONELY_SHARE = 0.02
 _LEAST_VARIANCE = 1e-4
-
-
-class _Clusters(NamedTuple):
-    centres: np.ndarray
-    shares: np.ndarray
-    projection: np.ndarray
+_LEAST_SPREAD = 0.2  # In nats. Rows of few different values may all have one free energy.
 
 
 def has_density(encoder: Encoder) -> bool:
@@ -48,13 +45,20 @@ def train_density(problem: Problem, context: Context) -> Density | None:
     chunks = input_chunks(problem.x, encoder, rows)
     values = np.concatenate([encoder.encode(inputs) for inputs in chunks], dtype=float)
     knots = np.stack([_normal_scores(unit) for unit in values.T], axis=1)
-    by_value = _fitted(values, is_correlated=True)
-    by_rank = _fitted(interpolated(values, *knots).numpy(), is_correlated=False)
-
-    density = Density(encoder.width, [len(by_value.shares), len(by_rank.shares)], name="density")
+    ranks = interpolated(values, *knots).numpy()
+    views, energies = zip(
+        _fitted(values, _whitening),
+        _fitted(values, _main_axes),
+        _fitted(ranks, _whitening),
+        strict=True,
+    )
+    density = Density(encoder.width, [view.sizes for view in views], name="density")
+    for own, view in zip(density.views, views, strict=True):
+        own.set_weights(view.get_weights())
+    medians, highs = np.quantile(energies, [0.5, 0.9], axis=1)
     density.knots.assign(knots)
-    density.by_value.place(*by_value)
-    density.by_rank.place(*by_rank)
+    density.medians.assign(medians)
+    density.spreads.assign(np.maximum(highs - medians, _LEAST_SPREAD))
     return density
 
 
@@ -68,39 +72,51 @@ def _normal_scores(unit: np.ndarray) -> np.ndarray:
     return np.stack([knots, norm.ppf(percentileofscore(values, knots, kind="mean") / 100)])
 
 
-def _fitted(rows: np.ndarray, is_correlated: bool) -> _Clusters:
-    """Fills any gaps with the mean at first, and then with what the last fit expects there."""
-    gaps = np.isnan(rows)
-    found = _clusters(np.where(gaps, pd.DataFrame(rows).mean().fillna(0), rows), is_correlated)
-    for _ in range(3 if gaps.any() else 0):
-        mixture = Mixture(rows.shape[1], len(found.shares))
-        mixture.place(*found)
-        found = _clusters(mixture.filled(tf.constant(rows)).numpy(), is_correlated)
-    return found
+def _fitted(rows: np.ndarray, project: Callable) -> tuple[Mixtures, np.ndarray]:
+    """Returns a view's RBM, and the free energies that rows get from one that has not seen them.
+
+    Gaps are filled with the mean at first, and then with what the last fit expects there.
+    """
+    filled = np.where(np.isnan(rows), pd.DataFrame(rows).mean().fillna(0), rows)
+    for _ in range(2 if np.isnan(rows).any() else 0):
+        filled = _mixtures(filled, project(filled), groups=1).filled(tf.constant(rows)).numpy()
+    projection, held = project(filled), math.ceil(len(rows) / 5)
+    pilot = _mixtures(filled[-max(1, len(rows) - held) :], projection, _GROUPS)
+    return _mixtures(filled, projection, _GROUPS), pilot.free_energy(
+        tf.constant(rows[:held])
+    ).numpy()
 
 
-def _clusters(rows: np.ndarray, is_correlated: bool) -> _Clusters:
-    projection = _whitening(rows) if is_correlated else np.eye(rows.shape[1])
+def _mixtures(rows: np.ndarray, projection: np.ndarray, groups: int) -> Mixtures:
     rows = rows[~_are_lonely(rows @ projection)]
-    projected = rows @ projection
-    centres, members = _k_means(projected, min(_MOST_CLUSTERS, len(rows) // 3))
-    freedom = max(1, len(rows) - len(centres)) * rows.shape[1]
-    variance = np.sum((projected - centres[members]) ** 2) / freedom + _LEAST_VARIANCE
-    # A cluster of one would be a copy of somebody's row.
-    sizes = np.bincount(members)
-    kept = sizes >= min(2, sizes.max())
-    shares = sizes[kept] / sizes[kept].sum()
-    return _Clusters(_means(rows, members)[kept], shares, projection / np.sqrt(_BLUR * variance))
+    found, variances = [], []
+    for group in range(groups):
+        rows = np.random.default_rng(group).permutation(rows)
+        projected = rows @ projection
+        centres, members = _k_means(projected, min(_MOST_CLUSTERS, len(rows) // 3))
+        freedom = max(1, len(rows) - len(centres)) * projection.any(axis=0).sum()
+        variances.append(np.sum((projected - centres[members]) ** 2) / freedom)
+        sizes = np.bincount(members)
+        kept = sizes >= min(2, sizes.max())  # A cluster of one would be a copy of somebody's row.
+        found.append(Clusters(_means(rows, members)[kept], sizes[kept] / sizes[kept].sum()))
+    variance = _BLUR * (np.mean(variances) + _LEAST_VARIANCE)
+    return Mixtures.of(found, projection / np.sqrt(variance))
 
 
 def _whitening(rows: np.ndarray) -> np.ndarray:
     """Whitens within broad clusters. Whitening all rows would shrink the space between those."""
-    centres, members = _k_means(rows, min(32, len(rows) // 10))
     if len(rows) < 2:
         return np.eye(rows.shape[1])
+    centres, members = _k_means(rows, min(32, len(rows) // 10))
     covariance, _ = ledoit_wolf(rows - centres[members], assume_centered=True)
     variances, axes = np.linalg.eigh(covariance)
     return axes / np.sqrt(variances + 0.003 * variances.mean() + _LEAST_VARIANCE)
+
+
+def _main_axes(rows: np.ndarray) -> np.ndarray:
+    """Keeps the principal axes that vary more than the average one, and so drops most noise."""
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(rows.T, bias=True)))
+    return axes * (variances >= min(variances.mean(), variances.max()))
 
 
 def _are_lonely(rows: np.ndarray) -> np.ndarray:
@@ -118,7 +134,7 @@ def _k_means(rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     scikit-learn's would move a centre that loses its rows onto the furthest outlier.
     """
     centres = rows[: max(1, count)]
-    for _ in range(6):
+    for _ in range(4):
         members = np.unique(vq(rows, centres)[0], return_inverse=True)[1]
         centres = _means(rows, members)
     return centres, members

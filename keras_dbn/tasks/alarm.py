@@ -61,7 +61,7 @@ def alarm_outputs(fitted: Fitted, inputs: Tensors, visible: tf.Tensor) -> Tensor
 
 
 def row_errors(fitted: Fitted, visible: tf.Tensor) -> tf.Tensor:
-    """Returns the density's free energy or, without one, the stack's reconstruction error."""
+    """Returns the density's score or, without one, the stack's reconstruction error."""
     if DENSITY in fitted.machines:
         return fitted.machines[DENSITY](visible)
     return _reconstruction_errors(fitted.dbn, visible)

@@ -8,35 +8,40 @@ import tensorflow as tf
 
 from keras_dbn.encoding.encoder import summed_into
 from keras_dbn.formats import with_format, without_format
-from keras_dbn.tasks.mixture import Mixture
+from keras_dbn.tasks.mixture import Mixtures
 
 KNOTS = 65
 
 
 @keras.saving.register_keras_serializable(package="keras_dbn")
 class Density(keras.Model):
-    """Two mixtures over the encoder's units. Called on those, it adds their free energies.
+    """Three RBMs, each with its own view of the visible units. The most surprised one counts.
 
-    `by_value` knows how columns go together, and how far out a value lies. `by_rank` sees each
-    number as its normal score, so a long tail cannot hide what happens among the usual values.
+    In order, they see the values, the values' main axes alone, and the values' normal scores.
+    Called on visible units, it gives a number above 0 that rises with the free energy.
 
     Args:
         width: The number of visible units.
-        clusters: Those of the two mixtures.
+        sizes: For each RBM, those of its hidden groups.
     """
 
-    def __init__(self, width: int, clusters: list[int], **kwargs: Any) -> None:
+    def __init__(self, width: int, sizes: list[list[int]], **kwargs: Any) -> None:
         super().__init__(dtype="float64", **kwargs)
-        self.by_value = Mixture(width, clusters[0], name="by_value")
-        self.by_rank = Mixture(width, clusters[1], name="by_rank")
+        self.views = [Mixtures(width, each, name=f"view_{at}") for at, each in enumerate(sizes)]
         self.knots = self.add_weight((2, width, KNOTS), "zeros", name="knots")
+        # The free energies of normal rows, which put the views on one scale.
+        self.medians = self.add_weight((len(sizes),), "zeros", name="medians")
+        self.spreads = self.add_weight((len(sizes),), "ones", name="spreads")
         self.built = True
 
     def call(self, visible: tf.Tensor) -> tf.Tensor:
         values = self.as_rows(visible)
-        ranks = interpolated(values, *tf.unstack(self.knots))
-        energy = self.by_value.free_energy(values) + self.by_rank.free_energy(ranks)
-        return tf.cast(energy, tf.float32)
+        seen = zip(
+            self.views, [values, values, interpolated(values, *tf.unstack(self.knots))], strict=True
+        )
+        energies = tf.stack([view.free_energy(rows) for view, rows in seen], axis=1)
+        excess = tf.reduce_max((energies - self.medians) / self.spreads, axis=1)
+        return tf.cast(tf.nn.softplus(excess), tf.float32)
 
     def surprises(self, visible: tf.Tensor, columns: np.ndarray, count: int) -> tf.Tensor:
         """Returns how unexpected each of `count` columns is. `columns` has that of each unit.
@@ -44,16 +49,16 @@ class Density(keras.Model):
         A gap, or a column with no units, gets 0.
         """
         values, (used, numbers) = self.as_rows(visible), np.unique(columns, return_inverse=True)
-        surprises = summed_into(self.by_value.surprises(values, numbers), used, count)
+        surprises = summed_into(self.views[0].surprises(values, numbers), used, count)
         gaps = summed_into(tf.cast(tf.math.is_nan(values), tf.float32), columns, count)
-        return tf.where(gaps > 0, 0.0, surprises)
+        return tf.where(gaps > 0, 0.0, surprises / tf.cast(self.spreads[0], tf.float32))
 
     def as_rows(self, visible: Any) -> tf.Tensor:
         return tf.reshape(tf.cast(visible, tf.float64), (-1, self.knots.shape[1]))
 
     def get_config(self) -> dict[str, Any]:
-        clusters = [self.by_value.rbm.units, self.by_rank.rbm.units]
-        return with_format({"width": self.knots.shape[1], "clusters": clusters, "name": self.name})
+        sizes = [list(view.sizes) for view in self.views]
+        return with_format({"width": self.knots.shape[1], "sizes": sizes, "name": self.name})
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:

@@ -1,6 +1,8 @@
-"""A mixture of Gaussians with one covariance, as the RBM that it is."""
+"""A product of Gaussian mixtures that share one covariance, as the RBM that it is."""
 
-from typing import Any
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -14,41 +16,53 @@ _FILLING_ROUNDS = 3
 _CONJUGATE_STEPS = 10
 
 
-class Mixture(keras.layers.Layer):
-    """A Gaussian RBM on `rows @ projection`, whose hidden side is one softmax group.
+class Clusters(NamedTuple):
+    """One way to cluster the rows."""
 
-    Each hidden unit is a cluster, and the free energy is
+    centres: np.ndarray
+    shares: np.ndarray
+
+
+class Mixtures(keras.layers.Layer):
+    """A Gaussian RBM on `rows @ projection`, whose hidden side is softmax groups of these `sizes`.
+
+    Each group is a mixture with a hidden unit for each cluster. `free_energy` is their mean of
 
         -log sum_k share_k exp(-|(row - centre_k) @ projection|^2 / 2)
 
     It is float64, because that small number is the difference of two large ones.
     """
 
-    def __init__(self, width: int, clusters: int, **kwargs: Any) -> None:
+    def __init__(self, width: int, sizes: Sequence[int], **kwargs: Any) -> None:
         super().__init__(dtype="float64", **kwargs)
+        self.sizes = tuple(sizes)
         self.rbm = RBMLayer(
-            clusters,
+            sum(sizes),
             visible=Gaussian(),
-            hidden=Categorical([clusters]),
+            hidden=Categorical(sizes),
             kernel_initializer="zeros",
             seed=0,
             dtype="float64",
             name="rbm",
         )
         self.rbm.build((None, width))
-        self.centres = self.add_weight((clusters, width), "zeros", name="centres")
+        self.centres = self.add_weight((sum(sizes), width), "zeros", name="centres")
         self.projection = self.add_weight((width, width), "zeros", name="projection")
         self.built = True
 
-    def place(self, centres: np.ndarray, shares: np.ndarray, projection: np.ndarray) -> None:
-        """Sets all the weights."""
-        self.centres.assign(centres)
-        self.projection.assign(projection)
-        self.rbm.kernel.assign((centres @ projection).T)
-        self.rbm.hidden.bias.assign(np.log(shares) - np.sum((centres @ projection) ** 2, 1) / 2)
+    @classmethod
+    def of(cls, groups: list[Clusters], projection: np.ndarray) -> Self:
+        mixtures = cls(len(projection), [len(group.shares) for group in groups])
+        centres, shares = map(np.concatenate, zip(*groups, strict=True))
+        projected = centres @ projection
+        mixtures.centres.assign(centres)
+        mixtures.projection.assign(projection)
+        mixtures.rbm.kernel.assign(projected.T / math.sqrt(len(groups)))
+        mixtures.rbm.hidden.bias.assign(np.log(shares) - np.sum(projected**2, axis=1) / 2)
+        return mixtures
 
     def free_energy(self, rows: tf.Tensor) -> tf.Tensor:
-        return self.rbm.free_energy(self.filled(rows) @ self.projection)
+        return self.rbm.free_energy(self._visible(self.filled(rows))) / len(self.sizes)
 
     def filled(self, rows: tf.Tensor) -> tf.Tensor:
         """Returns the rows with the likeliest values in their gaps."""
@@ -57,12 +71,13 @@ class Mixture(keras.layers.Layer):
         return tf.ensure_shape(filled, rows.shape)
 
     def surprises(self, rows: tf.Tensor, columns: np.ndarray) -> tf.Tensor:
-        """Returns -log p(column | the others), where 0 is the most that a cluster could give it.
+        """Returns -log p(column | the others) under the first mixture, less its least value.
 
         `columns` numbers the column of each unit, from 0 up with none left out.
         """
-        visible = self.filled(rows) @ self.projection
-        logits = self.rbm.hidden.total_input(self.rbm.hidden_field(visible))
+        visible, first = self.filled(rows) @ self.projection, slice(self.sizes[0])
+        kernel = tf.transpose(self.centres[first] @ self.projection)
+        logits = visible @ kernel + self.rbm.hidden.bias[first]
         log_shares = tf.cast(tf.nn.log_softmax(logits), tf.float32)
 
         def surprise(column: tf.Tensor) -> tf.Tensor:
@@ -70,7 +85,7 @@ class Mixture(keras.layers.Layer):
             own = tf.boolean_mask(self.projection, columns == column)
             axes, _ = tf.linalg.qr(tf.transpose(own))
             row = tf.cast(visible @ axes, tf.float32)
-            centres = tf.cast(tf.matmul(axes, self.rbm.kernel, transpose_a=True), tf.float32)
+            centres = tf.cast(tf.matmul(axes, kernel, transpose_a=True), tf.float32)
             forgiven = tf.reduce_sum(centres**2, axis=0) / 2 - row @ centres
             return tf.reduce_sum(row**2, axis=1) / 2 + tf.reduce_logsumexp(log_shares + forgiven, 1)
 
@@ -104,5 +119,9 @@ class Mixture(keras.layers.Layer):
             turned = rest + dot(rest, rest) / dot(slope, slope) * direction
             return rows + length * direction, rest, turned
 
-        slope = pulled(self.rbm.call(rows @ self.projection) @ self.centres - rows)
+        slope = pulled(self.rbm.call(self._visible(rows)) @ self.centres / len(self.sizes) - rows)
         return repeat(_CONJUGATE_STEPS, step, (rows, slope, slope))[0]
+
+    def _visible(self, rows: tf.Tensor) -> tf.Tensor:
+        """Each mixture brings its own square of the row, so the one RBM sees it magnified."""
+        return rows @ self.projection * math.sqrt(len(self.sizes))

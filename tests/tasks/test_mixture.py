@@ -4,7 +4,7 @@ import tensorflow as tf
 from scipy.special import logsumexp
 
 from keras_dbn.tasks.density import KNOTS, interpolated
-from keras_dbn.tasks.mixture import Mixture
+from keras_dbn.tasks.mixture import Clusters, Mixtures
 
 RANDOM = np.random.default_rng(0)
 CENTRES, SHARES = 3 * RANDOM.normal(size=(3, 4)), np.array([0.2, 0.3, 0.5])
@@ -14,9 +14,7 @@ ROWS = CENTRES[[0, 1, 2, 2]] + RANDOM.normal(size=(4, 4))
 
 
 def mixture_of(centres, shares):
-    mixture = Mixture(4, len(shares))
-    mixture.place(centres, shares, PROJECTION)
-    return mixture
+    return Mixtures.of([Clusters(centres, shares)], PROJECTION)
 
 
 def marginal_energy(units):
@@ -28,6 +26,13 @@ def marginal_energy(units):
 def test_the_free_energy_is_that_of_the_gaussian_mixture():
     found = mixture_of(CENTRES, SHARES).free_energy(tf.constant(ROWS))
     np.testing.assert_allclose(found, marginal_energy([0, 1, 2, 3]))
+
+
+def test_that_of_several_mixtures_is_their_mean():
+    both = Mixtures.of([Clusters(CENTRES, SHARES), Clusters(CENTRES[:1], np.ones(1))], PROJECTION)
+    second = np.sum(((ROWS - CENTRES[0]) @ PROJECTION) ** 2, axis=1) / 2
+    expected = (marginal_energy([0, 1, 2, 3]) + second) / 2
+    np.testing.assert_allclose(both.free_energy(tf.constant(ROWS)), expected)
 
 
 def test_a_columns_surprise_is_what_summing_it_out_takes_off_the_energy():
