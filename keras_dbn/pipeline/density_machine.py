@@ -46,16 +46,11 @@ def train_density(problem: Problem, context: Context) -> Density | None:
     values = np.concatenate([encoder.encode(inputs) for inputs in chunks], dtype=float)
     knots = np.stack([_normal_scores(unit) for unit in values.T], axis=1)
     ranks = interpolated(values, *knots).numpy()
-    views, energies = zip(
-        _fitted(values, _whitening),
-        _fitted(values, _main_axes),
-        _fitted(ranks, _whitening),
-        strict=True,
-    )
-    density = Density(encoder.width, [view.sizes for view in views], name="density")
-    for own, view in zip(density.views, views, strict=True):
+    fits = [_fitted(values, _whitening), _fitted(values, _main_axes), _fitted(ranks, _whitening)]
+    density = Density(encoder.width, [list(view.sizes) for view, _ in fits], name="density")
+    for own, (view, _) in zip(density.views, fits, strict=True):
         own.set_weights(view.get_weights())
-    medians, highs = np.quantile(energies, [0.5, 0.9], axis=1)
+    medians, highs = np.quantile([energies for _, energies in fits], [0.5, 0.9], axis=1)
     density.knots.assign(knots)
     density.medians.assign(medians)
     density.spreads.assign(np.maximum(highs - medians, _LEAST_SPREAD))

@@ -72,7 +72,8 @@ def test_an_estimator_warns_of_each_column_that_it_drops_unasked_and_of_unknown_
         model.predict(frame[:3].assign(hue=["red", "pink", "teal"]))
 
 
-def test_later_rows_of_drifting_sensors_raise_few_false_alarms_and_a_fault_is_still_flagged():
+@pytest.mark.parametrize("jobs", [[], ["density"]])
+def test_later_rows_of_drifting_sensors_raise_few_false_alarms_and_a_fault_is_still_flagged(jobs):
     random = np.random.default_rng(3)
     slow = scipy.signal.lfilter([1], [1, -0.98], random.normal(size=(1500, 10)), axis=0)[300:]
     x = slow + random.normal(size=slow.shape)
@@ -81,7 +82,7 @@ def test_later_rows_of_drifting_sensors_raise_few_false_alarms_and_a_fault_is_st
         problem = pipeline.prepare(
             x[:600], None, Settings(pretrain_epochs=30, gibbs_steps=2, **settings)
         )
-        fitted = pipeline.fit(problem).fitted
+        fitted = pipeline.fit(problem, jobs=jobs).fitted
         return [fitted.outputs(rows)["is_anomaly"].mean() for rows in (x[600:], x[600:] + 60)]
 
     assert alarms(split="random")[0] > 0.3

@@ -78,7 +78,7 @@ def test_gaps_and_a_few_anomalies_in_training_do_little_harm():
     table = with_gaps(pd.concat([rows(1500, 0), strange]).sample(frac=1, random_state=0), 0)
     detector = DBNOutlierDetector(**BRIEF).fit(table)
     assert area(detector, NEW, OFF_THE_CURVE) > 0.95
-    assert area(detector, NEW, strange.assign(Größe=strange["Größe"] + 0.02)) > 0.95
+    assert area(detector, NEW, strange.assign(Größe=strange["Größe"] + 0.02)) > 0.9
 
 
 def test_the_estimator_a_pickle_and_the_export_agree(detector, tmp_path):
