@@ -7,16 +7,17 @@ import keras
 from keras_dbn.pipeline.density_machine import train_density
 from keras_dbn.pipeline.drawing_machine import train_drawing
 from keras_dbn.pipeline.extra_machines import has_columns, most_updates
-from keras_dbn.pipeline.filling_machine import train_filling
+from keras_dbn.pipeline.filling_machine import train_filling, train_smoothing
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.stages import Context
 from keras_dbn.tasks.alarm import DENSITY
 from keras_dbn.tasks.drawing import DRAWING
-from keras_dbn.tasks.filling import FILLING
+from keras_dbn.tasks.filling import FILLING, SMOOTHING
 
 JOBS: dict[str, Callable[[Problem, Context], keras.Model | None]] = {
     DENSITY: train_density,
     FILLING: train_filling,
+    SMOOTHING: train_smoothing,
     DRAWING: train_drawing,
 }
 
