@@ -34,6 +34,6 @@ def label_encoder(labels: Table | None, rows: np.ndarray, encoder: Encoder) -> T
     """Returns one whose keys follow the `encoder`'s, or None if no label is worth modelling."""
     if labels is None:
         return None
-    own = fit_table(labels, rows, None, (), Trends())
+    own = fit_table(labels, rows, None, (), Trends(), has_targets=False)
     header = [*getattr(encoder, "header", [KEY]), *own.header]
     return dataclasses.replace(own, header=header) if own.columns else None

@@ -42,7 +42,7 @@ def input_chunks(x: Any, encoder: Encoder, rows: Any = None) -> Iterator[dict[st
     elif not isinstance(x, pd.DataFrame):
         x = np.asanyarray(x)
     rows = np.arange(x.shape[0]) if rows is None else rows
-    size = min(16384, max(1, _CHUNK_VALUES // encoder.width))
+    size = min(16384, max(1, _CHUNK_VALUES // max(1, encoder.width)))
     for start in range(0, max(1, len(rows)), size):
         yield encoder.inputs(take(x, rows[start : start + size]))
 
