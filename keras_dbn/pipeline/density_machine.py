@@ -3,7 +3,7 @@
 Its weights follow from k-means in closed form. Going on by score matching finds no more anomalies.
 """
 
-import math
+import contextlib
 from collections.abc import Callable
 
 import numpy as np
@@ -15,8 +15,10 @@ from sklearn.covariance import ledoit_wolf
 from sklearn.neighbors import NearestNeighbors
 
 from keras_dbn.encoding import Encoder
+from keras_dbn.errors import InputError
 from keras_dbn.pipeline.extra_machines import has_columns
 from keras_dbn.pipeline.problem import Problem
+from keras_dbn.pipeline.splitting import splitter
 from keras_dbn.pipeline.stages import Context
 from keras_dbn.pipeline.visible import input_chunks
 from keras_dbn.tasks.density import KNOTS, Density, interpolated
@@ -42,11 +44,13 @@ def train_density(problem: Problem, context: Context) -> Density | None:
     if not has_density(encoder):
         return None
     rows = np.random.default_rng(seed).permutation(problem.train)[:_MOST_ROWS]
+    is_held = _held_from_pilot(problem, rows)
     chunks = input_chunks(problem.x, encoder, rows)
     values = np.concatenate([encoder.encode(inputs) for inputs in chunks], dtype=float)
     knots = np.stack([_normal_scores(unit) for unit in values.T], axis=1)
     ranks = interpolated(values, *knots).numpy()
-    fits = [_fitted(values, _whitening), _fitted(values, _main_axes), _fitted(ranks, _whitening)]
+    views = [(values, _whitening), (values, _main_axes), (ranks, _whitening)]
+    fits = [_fitted(seen, project, is_held) for seen, project in views]
     density = Density(encoder.width, [list(view.sizes) for view, _ in fits], name="density")
     for own, (view, _) in zip(density.views, fits, strict=True):
         own.set_weights(view.get_weights())
@@ -55,6 +59,15 @@ def train_density(problem: Problem, context: Context) -> Density | None:
     density.medians.assign(medians)
     density.spreads.assign(np.maximum(highs - medians, _LEAST_SPREAD))
     return density
+
+
+def _held_from_pilot(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """Marks a fifth of the shuffled rows or, as rows in order are judged later, the latest."""
+    if problem.settings.split == "ordered":
+        with contextlib.suppress(InputError):  # The times may allow no such cut.
+            split = splitter(problem.task, problem.x, None, problem.settings)
+            return np.isin(rows, split(1 / 5, rows=np.sort(rows)).held)
+    return np.arange(len(rows)) < len(rows) / 5
 
 
 def _normal_scores(unit: np.ndarray) -> np.ndarray:
@@ -67,18 +80,20 @@ def _normal_scores(unit: np.ndarray) -> np.ndarray:
     return np.stack([knots, norm.ppf(percentileofscore(values, knots, kind="mean") / 100)])
 
 
-def _fitted(rows: np.ndarray, project: Callable) -> tuple[Mixtures, np.ndarray]:
-    """Returns a view's RBM, and the free energies that rows get from one that has not seen them.
+def _fitted(
+    rows: np.ndarray, project: Callable, is_held: np.ndarray
+) -> tuple[Mixtures, np.ndarray]:
+    """Returns a view's RBM, and the free energies of held rows under a pilot that lacks them.
 
     Gaps are filled with the mean at first, and then with what the last fit expects there.
     """
     filled = np.where(np.isnan(rows), pd.DataFrame(rows).mean().fillna(0), rows)
     for _ in range(2 if np.isnan(rows).any() else 0):
         filled = _mixtures(filled, project(filled), groups=1).filled(tf.constant(rows)).numpy()
-    projection, held = project(filled), math.ceil(len(rows) / 5)
-    pilot = _mixtures(filled[-max(1, len(rows) - held) :], projection, _GROUPS)
+    projection = project(filled)
+    pilot = _mixtures(filled if is_held.all() else filled[~is_held], projection, _GROUPS)
     return _mixtures(filled, projection, _GROUPS), pilot.free_energy(
-        tf.constant(rows[:held])
+        tf.constant(rows[is_held])
     ).numpy()
 
 

@@ -10,6 +10,7 @@ from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.pipeline import networks, stages
 from keras_dbn.pipeline.density_machine import train_density
+from keras_dbn.pipeline.extra_machines import values_of
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.splitting import splitter
@@ -40,7 +41,7 @@ def threshold_for(
             f"The anomaly threshold comes from the latest {len(held):,} rows, as scored by a "
             "second model that learned only from the first third."
         ]
-    encoder = problem.encoder
+    encoder = _holding_trends(problem, learned)
     chunks = _as_new_rows(problem.x, encoder, held if len(held) else learned, learned)
     errors = np.concatenate([row_errors(fitted, encode(encoder, inputs)) for inputs in chunks])
     novelty = np.concatenate([encoder.novelty(inputs) for inputs in chunks])
@@ -55,6 +56,20 @@ def _refitted(fitted: FittedModel, problem: Problem, context: Context) -> Fitted
     folder = context.checkpoint_dir and context.checkpoint_dir / "threshold"
     dbn, _ = stages.pretrain(problem, Context(checkpoint_dir=folder, strategy=context.strategy))
     return dataclasses.replace(fitted, dbn=networks.copy_dbn(dbn, "float32"))
+
+
+def _holding_trends(problem: Problem, learned: np.ndarray) -> Encoder:
+    """Returns an encoder that holds a time where `learned` end, as new rows' times are held."""
+    encoder = problem.encoder
+    if not (isinstance(encoder, TableEncoder) and encoder.bounds):
+        return encoder
+    values = pd.DataFrame(values_of(problem.x, encoder, learned), columns=encoder.value_names)
+    times = values[list(encoder.bounds)].dropna(axis=1, how="all")
+    bounds = {
+        name: np.clip([times[name].min(), times[name].max()], *encoder.bounds[name]).tolist()
+        for name in times
+    }
+    return dataclasses.replace(encoder, bounds=encoder.bounds | bounds)
 
 
 def _as_new_rows(x: Any, encoder: Encoder, rows: np.ndarray, train: np.ndarray) -> list[dict]:

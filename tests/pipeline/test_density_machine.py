@@ -104,3 +104,12 @@ def test_a_transformer_scores_with_its_stack_alone():
     fitted = DBNTransformer(**BRIEF).fit(NEW).fitted_
     assert not fitted.machines
     assert set(fitted.outputs(NEW)) == {"features", "reconstruction", "anomaly_score", "is_anomaly"}
+
+
+def test_being_late_raises_neither_a_rows_score_nor_the_threshold():
+    table = rows(900, 0).drop(columns="day").assign(timestamp=1.6e9 + 60.0 * np.arange(900))
+    detector = DBNOutlierDetector(**BRIEF).fit(table[:600])
+    assert detector.settings_.split == "ordered"
+    later = table[600:]
+    assert np.mean(detector.predict(later) == -1) < 0.15
+    assert np.mean(detector.predict(later.assign(c=later["c"] + 1)) == -1) > 0.9
