@@ -7,7 +7,6 @@ from collections.abc import Collection
 from keras_dbn.models import DBN
 from keras_dbn.pipeline import networks, spreading, stages
 from keras_dbn.pipeline.decay_trials import with_chosen_decay
-from keras_dbn.pipeline.defaults import has_members
 from keras_dbn.pipeline.ensemble import finetune_members
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.jobs import JOBS, machines_for
@@ -86,7 +85,7 @@ def _without_pretraining(problem: Problem, relu: bool) -> Problem:
 
 
 def _finetune(problem: Problem, dbn: DBN, context: Context, name: str) -> Finetuned:
-    if has_members(problem.task, problem.encoder):
+    if problem.settings.members > 1:
         return finetune_members(problem, dbn, context, name)
     model, histories = stages.finetune_network(problem, dbn, context, name)
     rows = problem.validation[: 0 if problem.y is None else None]
