@@ -30,7 +30,7 @@ EXPECTED = {  # Some of the metrics, and all the figures.
     ),
     "autoencoder": ("test_squared_error", f"{NETWORK_CURVES} filters reconstructions"),
     "digit_model": (
-        f"test_roc_auc test_false_alarm_rate {LAYERS}",
+        f"test_roc_auc baseline_neighbours_roc_auc test_false_alarm_rate {LAYERS}",
         "anomaly_scores feature_map rbm_curves filters reconstructions samples",
     ),
     "plant_model": (

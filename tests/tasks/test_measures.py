@@ -99,3 +99,12 @@ def test_a_certain_mistake_is_finite_and_one_class_alone_has_no_area():
     found = class_measures([*"aa"], [[0.0, 1], [1, 0]], [*"ab"])
     assert found["log_loss"] == pytest.approx(26 * np.log(2))
     assert found.keys().isdisjoint({"roc_auc", "pr_auc"})
+
+
+def test_the_neighbours_baseline_measures_from_the_fifth_and_reads_a_gap_as_the_mean():
+    # Four known rows lie at 10, which is one too few to make a row there look normal.
+    known = np.float32([0] * 16 + [10] * 4)[:, None]
+    rows = Rows(np.float32([[10], [np.nan], [1], [-20]]))
+    test = Sample(rows, {}, np.array(["bad", "good", "good", ""], object), np.array(["good"] * 20))
+    fitted = SimpleNamespace(dbn=SimpleNamespace(rbms=[SimpleNamespace(units=3)]))
+    assert Unsupervised().baselines(fitted, known, None, test)["neighbours"] == {"roc_auc": 1}
