@@ -66,8 +66,7 @@ def _holding_trends(problem: Problem, learned: np.ndarray) -> Encoder:
     values = pd.DataFrame(values_of(problem.x, encoder, learned), columns=encoder.value_names)
     times = values[list(encoder.bounds)].dropna(axis=1, how="all")
     bounds = {
-        name: np.clip([times[name].min(), times[name].max()], *encoder.bounds[name]).tolist()
-        for name in times
+        name: times[name].clip(*encoder.bounds[name]).agg(["min", "max"]).tolist() for name in times
     }
     return dataclasses.replace(encoder, bounds=encoder.bounds | bounds)
 

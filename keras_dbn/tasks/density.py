@@ -41,7 +41,8 @@ class Density(keras.Model):
         )
         energies = tf.stack([view.free_energy(rows) for view, rows in seen], axis=1)
         excess = tf.reduce_max((energies - self.medians) / self.spreads, axis=1)
-        return tf.cast(tf.nn.softplus(excess), tf.float32)
+        # Free energies grow as squared distances, whose long tail would outweigh any novelty.
+        return tf.cast(tf.sqrt(tf.nn.softplus(excess)), tf.float32)
 
     def surprises(self, visible: tf.Tensor, columns: np.ndarray, count: int) -> tf.Tensor:
         """Returns how unexpected each of `count` columns is. `columns` has that of each unit.
@@ -51,7 +52,8 @@ class Density(keras.Model):
         values, (used, numbers) = self.as_rows(visible), np.unique(columns, return_inverse=True)
         surprises = summed_into(self.views[0].surprises(values, numbers), used, count)
         gaps = summed_into(tf.cast(tf.math.is_nan(values), tf.float32), columns, count)
-        return tf.where(gaps > 0, 0.0, surprises / tf.cast(self.spreads[0], tf.float32))
+        scaled = tf.sqrt(tf.nn.relu(surprises) / tf.cast(self.spreads[0], tf.float32))
+        return tf.where(gaps > 0, 0.0, scaled)
 
     def as_rows(self, visible: Any) -> tf.Tensor:
         return tf.reshape(tf.cast(visible, tf.float64), (-1, self.knots.shape[1]))
