@@ -15,37 +15,42 @@ from keras_dbn.encoding import Classes
 from keras_dbn.encoding.target_kinds import holds_classes
 from keras_dbn.evaluation.likelihood import log_likelihoods, why_no_likelihood
 from keras_dbn.serving import Signature, Tensors
-from keras_dbn.tasks.alarm import row_errors
+from keras_dbn.tasks.alarm import alarm_outputs
 from keras_dbn.tasks.drawing import drawing_schema, drawing_signatures
 from keras_dbn.tasks.filling import filling_signatures
+from keras_dbn.tasks.neighbours import neighbour_distances
 from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes, reconstructions
 from keras_dbn.tasks.without_targets import Rebuilding
 from keras_dbn.training import Rows
 from keras_dbn_settings import Finetuning, Recommending, Settings, names_in
 
 _MOST_LIKELIHOOD_ROWS = 10_000
+_MOST_OVERFITTED_ROWS = 10_000
 
 
 class Unsupervised(Rebuilding):
     name = "unsupervised"
     title = "Unsupervised model"
     unused_settings = names_in(Finetuning, Recommending)
-    test_outputs = ("anomaly_score", "is_anomaly")
+    test_outputs = ("anomaly_score", "is_anomaly", "anomaly_reason")
+    baseline_titles = {"neighbours": "Distance to the fifth neighbour"} | Rebuilding.baseline_titles
     is_finetuned = False
 
     def hidden_units(self, sizes: Sizes) -> tuple[int, ...]:
-        narrow = int(np.clip(4 * sizes.encoder.width, 16, 128))
+        narrow = int(np.clip(4 * sizes.encoder.width, 16, 256 if _is_discrete(sizes) else 128))
         return (sizes.usual_width if sizes.is_image_like else narrow,)
 
     def defaults(self, settings: Settings, sizes: Sizes) -> dict[str, Any]:
         is_large = sizes.encoder.width * settings.hidden_units[0] > 50_000
+        may_overfit = _is_discrete(sizes) and sizes.rows < _MOST_OVERFITTED_ROWS
+        is_tried = may_overfit and sizes.validation_rows >= 20 and not settings.pretrain_epochs
         return {
             "pretrain_optimizer": "adam",
             "pretrain_schedule": "linear",
             "pretrain_rate": None if is_large or settings.pretrain_optimizer == "sgd" else 0.01,
             "pretrain_epochs": sizes.epochs(8000 if is_large else 30_000, least=2, most=200),
             "gibbs_steps": 5 if is_large else 20,
-            "weight_decay": max(1e-5, 0.5 / sizes.rows),
+            "weight_decay": None if is_tried else max(1e-5, 0.5 / sizes.rows),
             "finetune_epochs": 0,
         }
 
@@ -58,9 +63,7 @@ class Unsupervised(Rebuilding):
         return list(fitted.dbn.rbms[:depth])
 
     def outputs(self, fitted: Fitted, inputs: Tensors, visible: tf.Tensor) -> Tensors:
-        score = fitted.alarm.score(row_errors(fitted.dbn, visible), fitted.encoder.novelty(inputs))
-        alarms = {"anomaly_score": score, "is_anomaly": score > fitted.alarm.threshold}
-        return super().outputs(fitted, inputs, visible) | alarms
+        return super().outputs(fitted, inputs, visible) | alarm_outputs(fitted, inputs, visible)
 
     def signatures(self, fitted: Fitted) -> dict[str, Signature]:
         return filling_signatures(fitted) | drawing_signatures(fitted)
@@ -81,6 +84,17 @@ class Unsupervised(Rebuilding):
             found["roc_auc"] = metrics.roc_auc_score(truth[has_label], scores)
             found["false_alarm_rate"] = flagged[has_label & ~truth].mean()
         return found | {"detection_rate": flagged[truth].mean()}
+
+    def baselines(self, fitted: Fitted, x: np.ndarray, y: Any, test: Sample) -> dict[str, Measures]:
+        found = super().baselines(fitted, x, y, test)
+        truth = true_anomalies(test.training_y, test.y)
+        if truth is None:
+            return found
+        rows = np.flatnonzero(is_labelled(test.y))
+        if not truth[rows].all():
+            distances = neighbour_distances(x, test.visible.subset(rows))
+            found["neighbours"] = {"roc_auc": metrics.roc_auc_score(truth[rows], distances)}
+        return found
 
     def held_out_measures(
         self, fitted: Fitted, parts: dict[str, Rows], settings: Settings
@@ -117,6 +131,12 @@ class Unsupervised(Rebuilding):
         return reconstructions(
             fitted, visible, fitted.dbn.reconstruct, "the stack of RBMs", samples
         )
+
+
+def _is_discrete(sizes: Sizes) -> bool:
+    """Whether rows are yes/no values and categories, and no pictures."""
+    encoder = sizes.encoder
+    return encoder.is_binary and not encoder.unit_type().unbounded and not sizes.is_image_like
 
 
 def true_anomalies(y: np.ndarray | None, test_y: np.ndarray | None) -> np.ndarray | None:
