@@ -8,6 +8,10 @@ import numpy as np
 import pandas as pd
 
 from keras_dbn import data, pipeline
+from keras_dbn.columns.names import column_notes
+from keras_dbn.data.tables.parquet import PARQUET
+from keras_dbn.data.tables.workbook import WORKBOOKS
+from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
 from keras_dbn.pipeline.completer import Completer
@@ -25,6 +29,8 @@ from keras_dbn_cli.wording import with_flags
 from keras_dbn_settings import Settings
 
 _DELIMITERS = (",", ";", "\t", "|", " ")
+_GAP_WORDS = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "?"]
+_TRUTH_VALUES = {"TRUE": True, "FALSE": False}  # A workbook's, which are read as these words.
 
 
 def run(
@@ -52,6 +58,9 @@ def run(
             export, "sample_given" if draws else "impute", "fill gaps" + " by draws" * bool(draws)
         )
         examples = _checked(read_like(source, encoder, options), source, output)
+        if isinstance(encoder, TableEncoder) != (examples.columns is not None):
+            form = "a table" if isinstance(encoder, TableEncoder) else "an array"
+            raise InputError(f"The model learned from {form}, so --input must be {form} too.")
         _say(*examples.notes, *unknown_values(examples.x, encoder))
         trial = GapTrial.of(examples.x, encoder, settings.seed)
         completer = Completer(export.run, encoder, export.schema)
@@ -66,9 +75,10 @@ def run(
 
     cells = examples.x if examples.cells is None else examples.cells
     _say(*trial.report(completer.fills(trial.x)), *completer.unfillable(cells))
+    _say(*_on_gap_words(examples.x))
     for number, path in enumerate(paths):
         fills = completer.fills(examples.x, settings.seed + number * 2**48 if draws else None)
-        _write(completer.filled(cells, examples.x, fills), fills, examples, path)
+        _write(completer.filled(cells, examples.x, fills), fills, examples, source, path)
         print(
             f"Filled {_count(examples.x, fills):,} gaps in {len(fills):,} rows, and wrote {path}."
         )
@@ -97,16 +107,32 @@ def _count(values: Any, fills: Any) -> int:
     return int(np.sum(np.asarray(pd.isna(values)) & np.asarray(pd.notna(fills))))
 
 
-def _write(filled: Any, fills: Any, examples: data.Examples, path: Path) -> None:
+def _on_gap_words(values: Any) -> list[str]:
+    if not isinstance(values, pd.DataFrame):
+        return []
+    has_word = values.select_dtypes("str").isin(_GAP_WORDS).any()
+    sentence = (
+        "Among words, a cell such as NA or ? is a word and no gap. Empty such cells to have them "
+        "filled, in: {}."
+    )
+    return column_notes({sentence: list(has_word.index[has_word])})
+
+
+def _write(filled: Any, fills: Any, examples: data.Examples, source: str, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     if not isinstance(filled, pd.DataFrame):
         with written_whole(path) as scratch, scratch.open("wb") as file:
             np.save(file, filled)
         return
-    if path.suffix.lower() in tables.TYPED_SUFFIXES:
+    read, written = Path(source).suffix.lower(), path.suffix.lower()
+    if read in WORKBOOKS and written == ".xlsx":
+        filled = filled.replace(_TRUTH_VALUES)
+    elif written in tables.TYPED_SUFFIXES and not (read in PARQUET and written in PARQUET):
         filled = with_types(filled, fills)
+    if examples.header and written not in PARQUET:  # Parquet needs a name of its own for each.
+        filled = filled.set_axis(examples.header, axis=1)
     delimiter = examples.delimiter if examples.delimiter in _DELIMITERS else ","
-    tables.write_table(filled, path, delimiter, examples.has_header)
+    tables.write_table(filled, path, delimiter, bool(examples.header))
 
 
 def _say(*notes: str) -> None:

@@ -68,6 +68,6 @@ def with_types(cells: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
     texts = cells.select_dtypes(["object", "str"]).columns.intersection(numbers.columns)
     cells[texts] = numbers[texts]
     for name in cells.columns[cells.dtypes == "object"]:  # A workbook's may be of several types.
-        column = cells[name].mask(cells[name] == "").infer_objects()
+        column = cells[name].mask(cells[name].astype("str") == "").infer_objects()
         cells[name] = column.map(as_written, "ignore") if column.dtype == object else column
     return cells

@@ -1,6 +1,8 @@
 """Writing new values into a column as its other cells are written."""
 
 import datetime
+import decimal
+import functools
 import re
 import warnings
 from collections.abc import Callable
@@ -60,6 +62,10 @@ def _writer(examples: dict[Any, Any], column: Column, dtype: Any) -> Writer:
         return lambda name: text_of(name).lower() in ("true", "1", "yes")
     if isinstance(first, Percent):
         return lambda number: Percent(number / column.full_percent)
+    if isinstance(first, decimal.Decimal):
+        return lambda number: decimal.Decimal(text_of(number))
+    if isinstance(first, datetime.time):
+        return lambda seconds: pd.Timestamp(round(seconds), unit="s").time()
     if isinstance(first, datetime.timedelta):
         return lambda seconds: pd.Timedelta(seconds=seconds)
     if isinstance(first, datetime.datetime):
@@ -67,6 +73,8 @@ def _writer(examples: dict[Any, Any], column: Column, dtype: Any) -> Writer:
         return lambda time: time.tz_localize(zone, True, "shift_forward")
     if isinstance(first, datetime.date):
         return pd.Timestamp.date
+    if column.kind == "date" and first is not None:
+        return lambda time: int(time.strftime("%Y%m%d"))
     if column.kind == "text" and first is not None:
         return lambda name: pd.to_numeric(name) if _NUMERAL.fullmatch(str(name)) else name
     return lambda value: value
@@ -74,7 +82,7 @@ def _writer(examples: dict[Any, Any], column: Column, dtype: Any) -> Writer:
 
 def _number_writer(texts: dict[float, str], column: Column) -> Writer:
     if texts and all(":" in text for text in texts.values()) and column.unit == "s":
-        return lambda seconds: str(datetime.timedelta(seconds=seconds))
+        return _duration_writer(texts)
     mark = column.decimal or "."
     parts = [found for text in texts.values() if (found := _NUMERAL.fullmatch(text))]
     before, after = (_commonest([part[side] for part in parts]) for side in ("before", "after"))
@@ -98,8 +106,19 @@ def _proves_other_mark(value: float, text: str, mark: str) -> bool:
     return bool(value % 1) and mark not in text and ("," if mark == "." else ".") in text
 
 
+def _duration_writer(texts: dict[float, str]) -> Writer:
+    writers: list[Writer] = [lambda seconds: str(pd.Timedelta(seconds=seconds))]
+    writers += [functools.partial(_clock, width, end) for width in (1, 2) for end in ("", ":00")]
+    return _likest(writers, texts)
+
+
+def _clock(hour_digits: int, left_out: str, seconds: float) -> str:
+    minutes, rest = divmod(round(abs(seconds)), 60)
+    text = f"{'-' * bool(seconds < 0)}{minutes // 60:0{hour_digits}}:{minutes % 60:02}:{rest:02}"
+    return text.removesuffix(left_out)
+
+
 def _date_writer(texts: dict[pd.Timestamp, str]) -> Writer:
-    """Returns whichever way of writing gives most of the examples back, and else ISO 8601."""
     with warnings.catch_warnings(action="ignore"):
         latest = [texts[time] for time in sorted(texts, key=lambda time: time.day)[-1:]]
         guesses = [guess_datetime_format(text, first) for text in latest for first in (True, False)]
@@ -107,7 +126,12 @@ def _date_writer(texts: dict[pd.Timestamp, str]) -> Writer:
     for form in filter(None, (*guesses, *_SHORT_YEARS)):
         writers.append(lambda time, form=form: time.strftime(form))  # type: ignore[misc]
         writers.append(lambda time, form=form: _unpadded(time.strftime(form)))  # type: ignore[misc]
-    return max(writers, key=lambda write: sum(write(time) == text for time, text in texts.items()))
+    return _likest(writers, texts)
+
+
+def _likest(writers: list[Writer], texts: dict[Any, str]) -> Writer:
+    """Returns the first of those that give most of the examples back."""
+    return max(writers, key=lambda write: sum(write(each) == text for each, text in texts.items()))
 
 
 def _unpadded(date: str) -> str:

@@ -25,7 +25,7 @@ class Examples:
         notes: Sentences for the user on what was decided.
         cells: Every column of a table as written, or the `file` of each image.
         columns: How each column of a table was read, targets included.
-        delimiter, has_header: How a table's file was laid out.
+        delimiter, header: Those of a table's file. The names are as written, if it has any.
     """
 
     name: str
@@ -37,7 +37,7 @@ class Examples:
     cells: pd.DataFrame | None = None
     columns: dict[str, Column] | None = None
     delimiter: str | None = None
-    has_header: bool = True
+    header: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if 0 in self.x.shape:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import mannwhitneyu
 
 from keras_dbn.columns.names import words_of
 from keras_dbn.columns.times import MONTHS
@@ -84,5 +85,8 @@ def drifts(x: Any) -> bool:
     rows = rows.where(np.isfinite(rows))  # The encoder refuses infinities, and says where.
     rows = rows / rows.std()
     lags = (1, np.clip(len(rows) // 30, 2, 100))
-    near, far = ((rows.diff(lag) ** 2).mean(axis=1).median() for lag in lags)
-    return bool(len(rows) >= 100 and near < 0.8 * far)
+    near, far = ((rows.diff(lag) ** 2).mean(axis=1).dropna() for lag in lags)
+    if not (len(rows) >= 100 and near.median() < 0.8 * far.median()):
+        return False
+    # Among a few clusters, the medians of shuffled rows often differ that much by chance.
+    return bool(mannwhitneyu(near, far, alternative="less").pvalue < 1e-4)

@@ -152,7 +152,7 @@ def _roles(grid: Grid, asked: dict[str, str | int], path: Path) -> dict[str, str
     columns = list(grid.cells)
     usual = {role: _named(columns, names) for role, names in _USUAL_NAMES.items()}
     has_times = matches(Cells(grid.cells.iloc[:100, -1]).distinct, _UNIX_TIME).all()
-    if not grid.has_header and len(columns) == 4 and has_times:
+    if not grid.header and len(columns) == 4 and has_times:
         usual = dict(zip(_USUAL_NAMES, columns, strict=True))
     elif len(columns) == 2 and not (asked or usual["user"] or usual["item"]):
         usual = dict(zip(("user", "item"), columns, strict=True))

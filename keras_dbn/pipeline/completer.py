@@ -13,6 +13,7 @@ from keras_dbn.columns.names import column_notes, names_like
 from keras_dbn.columns.styles import with_fills
 from keras_dbn.encoding import Encoder, encoder_from_config
 from keras_dbn.encoding.arrays import KEY
+from keras_dbn.encoding.categories import POOL_NAME
 from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.errors import require_count
 from keras_dbn.pipeline.given_cells import blank_inputs, given_inputs
@@ -72,18 +73,24 @@ class Completer:
         return array
 
     def unfillable(self, x: Any) -> list[str]:
-        """Returns a sentence on the columns whose gaps stay, if there are any."""
+        """Returns sentences on the columns whose gaps stay, if there are any."""
+        unnamed = []
         if isinstance(self.encoder, TableEncoder):
             cells, used = pd.DataFrame(x).set_axis(self._names(x), axis=1), self.encoder.columns
-            has_gaps = (cells.isna() | cells.isin([""])).any()
+            texts = cells.select_dtypes(["object", "str", "category"]).astype("str")
+            has_gaps = cells.isna().any() | cells.columns.isin(texts.columns[texts.eq("").any()])
             names: list = [name for name in cells.columns[has_gaps] if name not in used]
+            for name, categories in self.encoder.categories.items():
+                if set(categories.names) == {POOL_NAME} and has_gaps[name]:
+                    unnamed.append(name)
         else:
             names = getattr(getattr(self.encoder, "numbers", None), "empty", [])
         sentence = (
             "The gaps in these columns stay, because training saw no values in them, or left them "
             "out: {}."
         )
-        return column_notes({sentence: names})
+        too_rare = "The gaps in these columns stay, because each category is too rare to store: {}."
+        return column_notes({sentence: names, too_rare: unnamed})
 
     def new_rows(self, count: int, given: Mapping[Any, Any], seed: int) -> Any:
         """Draws a data frame with any label columns, or an array."""
@@ -95,8 +102,13 @@ class Completer:
             inputs = {key: cell.repeat(size, axis=0) for key, cell in row.items()}
             chunks.append(self._drawn(inputs, seed, number, inputs))
         rows = self._as_rows(chunks, self._encoders)
-        is_ordered = isinstance(rows, pd.DataFrame) and "drawn" in self.schema
-        return rows[self.schema["drawn"]["header"]] if is_ordered else rows
+        if not isinstance(rows, pd.DataFrame):
+            return rows
+        for encoder in self._encoders:
+            for name, categories in getattr(encoder, "categories", {}).items():
+                if set(categories.names) <= {"True", "False"}:  # The word "False" would be true.
+                    rows[name] = rows[name] == "True"
+        return rows[self.schema["drawn"]["header"]] if "drawn" in self.schema else rows
 
     def samples(self, count: int, seed: int, output: str = "samples") -> np.ndarray:
         """Returns an output of the signature `sample`."""

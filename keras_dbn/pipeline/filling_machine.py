@@ -46,12 +46,14 @@ def _trained(
     problem: Problem,
     context: Context,
 ) -> RBMLayer:
+    # A supervised run's encoder shows a number twice, and one copy would give the other away.
+    shows_twice = name == SMOOTHING and problem.encoder.is_ordinal.any()
     batch_size = 64 if len(rows) < _MANY_ROWS else 128
     design = RBMLayer(
         units or 2 * batch_size,
         visible=sides[0],
         hidden=sides[1],
-        objective=MaskedPrediction(),
+        objective=MaskedPrediction(groups=problem.encoder.unit_groups() if shows_twice else None),
         kernel_regularizer=keras.regularizers.L2(0.5 / len(rows)),
         seed=problem.settings.seed % 2**31,
         name=name,

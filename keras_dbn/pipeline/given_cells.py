@@ -70,6 +70,9 @@ def _cell(encoder: TableEncoder, name: str, value: Any, bounds: list[float] | No
         raise InputError(f"{start}, but its categories are {listed(names, 30)}.")
     if np.isnan(number):
         raise InputError(f"{start}, which is a gap. Leave the column out to have it drawn.")
+    if name in encoder.categories:  # As the file spells it, unless it is too rare to have a name.
+        spelled = encoder.categories[name].names[int(number)]
+        return cell if spelled == POOL_NAME else encoder.as_input(name, pd.Series([spelled]))
     if bounds and not bounds[0] <= number <= bounds[1]:
         shown = np.array(bounds).astype("datetime64[s]") if column.kind == "date" else bounds
         raise InputError(f"{start}, but training's values lay from {shown[0]} to {shown[1]}.")

@@ -1,6 +1,7 @@
 """The labels of an unsupervised run, which only the machine that draws rows learns."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,16 @@ from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.encoding.table_rules import Trends, fit_table
 
 
-def label_table(y: np.ndarray | None, x: Any, columns: dict[str, Column] | None) -> Table | None:
-    """Returns the labels as a table. Those that came from no column are called `label`."""
+def label_table(
+    y: np.ndarray | None, x: Any, columns: dict[str, Column] | None, names: Sequence[str]
+) -> Table | None:
+    """Returns the labels as a table. Those that have no `names` are called `label`."""
     if y is None or not is_labelled(y).any():
         return None
-    header = [str(name) for name in getattr(x, "columns", ())]
-    if columns and (names := [name for name in columns if name not in header]):
-        values = pd.DataFrame(y).infer_objects()
-        if values.shape[1] == len(names):
-            return Table(values.set_axis(names, axis=1), columns, [])
+    if columns and names:
+        return Table(pd.DataFrame(y, columns=list(names)).infer_objects(), columns, [])
     y = np.where(is_labelled(y), y.argmax(axis=1), np.nan) if is_one_hot(y) else y
-    if y.size > len(y) or "label" in header:
+    if y.size > len(y) or "label" in map(str, getattr(x, "columns", ())):
         return None
     kind = Column("text" if holds_classes(y)[0] else "number")
     return read_columns(pd.DataFrame({"label": y.ravel()}), {"label": kind})

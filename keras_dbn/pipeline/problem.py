@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -116,6 +117,7 @@ def prepare(
     *,
     rows: np.ndarray | None = None,
     columns: dict[str, Column] | None = None,
+    target_names: Sequence[str] = (),
     pretrained: FittedModel | None = None,
     encoder: Encoder | None = None,
     began_in_format_1: bool = False,
@@ -206,7 +208,7 @@ def prepare(
         judges,
         notes,
         pretrained,
-        label_table(y, x, columns) if targets is None else None,
+        label_table(y, x, columns, target_names) if targets is None else None,
     )
 
 

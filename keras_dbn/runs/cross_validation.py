@@ -14,6 +14,7 @@ from keras_dbn.pipeline import Context, FittedModel, scoring
 from keras_dbn.pipeline.splitting import choose_split, splitter
 from keras_dbn.runs import held_out
 from keras_dbn.tasks import StackTask
+from keras_dbn.tasks.alarm import DENSITY
 from keras_dbn_settings import Settings
 
 
@@ -60,7 +61,8 @@ class CrossValidation:
             except InputError as error:
                 warnings.append(f"Cross-validation leaves out fold {number}. {error}")
                 continue
-            fitted = pipeline.fit(problem, self._context_of(number, context)).fitted
+            # No measure needs the machines that fill gaps and draw rows.
+            fitted = pipeline.fit(problem, self._context_of(number, context), [DENSITY]).fitted
             found.append(self._measures(problem, fitted, fold.held, training_y))
         cost = {"cv_folds": len(found), "cv_seconds": time.perf_counter() - started}
         return Validated(_summarised(found) | cost, warnings)

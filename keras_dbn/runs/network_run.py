@@ -74,6 +74,7 @@ class NetworkRun:
             settings,
             rows=rows,
             columns=examples.columns,
+            target_names=examples.target_names,
             pretrained=earlier,
             encoder=encoder,
             began_in_format_1=record is not None and record.is_of_earlier_format,

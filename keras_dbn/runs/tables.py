@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
+from keras_dbn.columns.cells import Percent
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
 from keras_dbn.tasks import Unsupervised
@@ -18,7 +19,11 @@ SUFFIXES = (".csv", ".tsv", *TYPED_SUFFIXES)
 # Text that is neither a formula nor holds a control character. Arrow finds it without a loop.
 _HARMLESS = r"(?:-[0-9.]+|[0-9A-Za-z][ -~]*)?"
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"\s*[+-]([\d.,' ]*([eE][+-]?\d+)?%?)\s*")
+# A signed number, with any currency or unit, can call nothing.
+_NUMBER = re.compile(
+    r"\s*[+-][$€£¥₹]?[\d.,' \xa0\u202f]*([eE][+-]?\d+)?"
+    r"([$€£¥₹%‰]|(?<=\d )[°\w/]{1,8})?\s*"
+)
 
 
 def answer_columns(outputs: dict[str, np.ndarray], schema: dict[str, Any]) -> pd.DataFrame:
@@ -79,7 +84,7 @@ def _with_texts(frame: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFra
     for position in np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes]).tolist():
         cells = frame.iloc[:, position]
         if not (cells.dtype == "str" and cells.str.fullmatch(_HARMLESS, na=True).all()):
-            frame.isetitem(position, cells.map(changed))
+            frame.isetitem(position, pd.Series(map(changed, cells), cells.index, object))
     return frame
 
 
@@ -96,7 +101,12 @@ def _write_workbook(frame: pd.DataFrame, path: Path, header: bool) -> None:
     frame = frame.astype(dict.fromkeys(frame.select_dtypes("datetimetz"), "str"))
     with pd.ExcelWriter(path, engine="openpyxl") as writer:
         frame.to_excel(writer, index=False, header=header)
-        for row in writer.book.active.iter_rows():
+        sheet = writer.book.active
+        for at in np.flatnonzero(frame.dtypes == "object").tolist():
+            for line, value in enumerate(frame.iloc[:, at], 1 + header):
+                if isinstance(value, Percent):
+                    sheet.cell(line, at + 1).number_format = "0.00%"
+        for row in sheet.iter_rows():
             for cell in row:
                 if cell.data_type in ("f", "e"):
                     cell.data_type = "s"

@@ -1,8 +1,10 @@
 import re
+from decimal import Decimal
 from pathlib import Path
 
 import cli_data
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from cli_runs import call
@@ -64,3 +66,52 @@ def test_what_cannot_be_filled_is_refused(model, output, message):
     Path("in.csv").write_text("a,b\n1,2\n")
     flags = (f"--model={FORMAT_1 / model / 'export'}", "--input=in.csv", f"--output={output}")
     assert message in impute(*flags, status=1).err
+
+
+def test_a_header_and_signed_amounts_stay_and_a_word_for_a_gap_is_pointed_out():
+    lines = [",cost,cost,sex", *(f"{at},-${at % 7}.50,{at % 5},NA" for at in range(30))]
+    Path("in.csv").write_text("\n".join([*lines, "30,,1,m"]))
+    out = impute("--input=in.csv", "--output=out.csv", "--pretrain_epochs=1").out
+    *kept, last = Path("out.csv").read_text().splitlines()
+    assert kept == lines and re.fullmatch(r"30,-\$\d\.50,1,m", last)
+    assert "to have them filled, in: 'sex'" in out
+
+
+def test_a_workbook_and_parquet_keep_the_types_of_their_cells(shared):
+    model = f"--model={shared('plant_model').exports}"
+    table = cli_data.plants(6).assign(species="fern", colour="red", paid=True, share=0.25, id=7)
+    table["Größe"] = [None, *(Decimal(f"{size:.1f}") for size in table["Größe"][1:])]
+    table["fixed acidity"] = table["fixed acidity"].astype("str")
+    table.to_parquet("in.parquet")
+    impute(model, "--input=in.parquet", "--output=out.parquet")
+    filled = pd.read_parquet("out.parquet").astype({"id": int})
+    assert filled[1:].equals(table[1:]) and isinstance(filled["Größe"][0], Decimal)
+
+    table.assign(tags=[[1, 2]] * 6).to_parquet("lists.parquet")
+    impute(model, "--input=lists.parquet", "--output=lists.xlsx")
+
+    book = openpyxl.Workbook()
+    for row in [list(table), *table.assign(**{"fixed acidity": 7.05}).to_numpy().tolist()]:
+        book.active.append(row)
+    for cell in (*book.active["B"][1:], *book.active["H"][1:]):
+        cell.number_format = "0%"
+    book.save("in.xlsx")
+    impute(model, "--input=in.xlsx", "--output=out.xlsx")
+    before, after = (openpyxl.load_workbook(name).active for name in ("in.xlsx", "out.xlsx"))
+    assert list(after.values)[2:] == list(before.values)[2:] and after["A2"].value > 0
+    assert after["B2"].number_format == after["H7"].number_format == "0.00%"
+
+
+def test_gaps_among_only_rare_categories_stay_with_a_message():
+    lines = [f"{at % 7},{f'w{at // 2}' * bool(at)}" for at in range(120)]
+    Path("in.csv").write_text("\n".join(["a,word", *lines]))
+    out = impute("--input=in.csv", "--output=out.csv", "--pretrain_epochs=1").out
+    assert "too rare to store: 'word'" in out
+
+
+def test_a_model_of_an_array_refuses_a_table(shared):
+    pd.DataFrame(cli_data.pixels()[0][:5].reshape(5, -1)).add_prefix("p").to_csv(
+        "in.csv", index=False
+    )
+    flags = (f"--model={shared('digit_model').exports}", "--input=in.csv", "--output=out.csv")
+    assert "learned from an array" in impute(*flags, status=1).err

@@ -1,4 +1,5 @@
 import datetime
+from decimal import Decimal
 
 import pandas as pd
 import pytest
@@ -19,6 +20,11 @@ ZONED = pd.to_datetime(["2024-01-01", None]).tz_localize("Europe/Paris")
         (["12 kg", "7.5 kg", "?"], "str", 9.0, "9 kg"),
         (["55%", "5%", ""], "str", 20.0, "20%"),
         (["1:30:00", "0:05:10", ""], "str", 3601.0, "1:00:01"),
+        (["08:30", "17:05", ""], "str", 3660.0, "01:01"),
+        (["25:30:00", "1:05:10", ""], "str", 93_600.0, "26:00:00"),
+        ([datetime.time(8, 30), ""], object, 3660.0, datetime.time(1, 1)),
+        ([Decimal("1.50"), None], object, 2.25, Decimal("2.25")),
+        ([*range(20240101, 20240109), None], "Int64", DAY, 20240305),
         (["25.12.2023", "01.02.2024", ""], "str", DAY, "05.03.2024"),
         (["12/25/2023", "1/2/2024", ""], "str", DAY, "3/5/2024"),
         (["25/12/23", "01/02/24", ""], "str", DAY, "05/03/24"),

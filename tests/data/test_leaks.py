@@ -87,6 +87,13 @@ def test_a_sensor_drifts_but_rows_that_are_sorted_by_kind_do_not():
     assert not order.drifts(noise + 5 * (np.arange(900) // 300)[:, None])
 
 
+def test_few_shuffled_rows_of_separate_clusters_do_not_drift():
+    generator = np.random.default_rng(0)
+    rows = generator.normal(size=(200, 4)) + 4 * (np.arange(200) % 2)[:, None]
+    assert not any(order.drifts(generator.permutation(rows)) for _ in range(50))
+    assert order.drifts(generator.normal(size=(100, 4)).cumsum(axis=0))
+
+
 @pytest.mark.parametrize(
     ("name", "is_constant", "groups"),
     [

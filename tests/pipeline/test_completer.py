@@ -14,6 +14,7 @@ from keras_dbn.columns import read_columns
 from keras_dbn.export import Export
 from keras_dbn.pipeline.drawing_machine import train_drawing
 from keras_dbn.pipeline.drawn_check import share_nearer_training
+from keras_dbn.pipeline.filling_machine import train_smoothing
 from keras_dbn.pipeline.given_cells import blank_inputs
 from keras_dbn_settings import Settings
 
@@ -44,7 +45,8 @@ def fitted():
     gaps = np.random.default_rng(1).random(table.shape) < [0.1, 0.1, 0.1, 0.1, 0.1, 0]
     values, columns, _ = read_columns(table.mask(gaps), {})
     y = values.pop("group").to_numpy(object, na_value=None)
-    problem = pipeline.prepare(values, y, Settings(**BRIEF, pretrain_epochs=25), columns=columns)
+    settings = Settings(**BRIEF, pretrain_epochs=25)
+    problem = pipeline.prepare(values, y, settings, columns=columns, target_names=["group"])
     return pipeline.fit(problem, jobs=["filling", "smoothing", "drawing"]).fitted
 
 
@@ -196,3 +198,26 @@ def test_the_check_for_copying_tells_copies_from_new_rows():
     assert share_nearer_training(train, held, train + 0.01) > 0.99
     assert share_nearer_training(train, held, new) == pytest.approx(0.5, abs=0.08)
     assert share_nearer_training(train, train, train) == 0.5
+
+
+def test_a_given_category_is_spelled_as_in_the_file(fitted):
+    assert set(fitted.sample(3, given={"town": "bath"})["town"]) == {"Bath"}
+
+
+def test_labels_keep_their_names_in_any_order_and_truth_values_their_type(tmp_path):
+    people(60).assign(paid=[True, False] * 30).to_csv(tmp_path / "in.csv", index=False)
+    examples = kd.data.load(str(tmp_path / "in.csv"), target=["income", "group"])
+    named = {"columns": examples.columns, "target_names": examples.target_names}
+    settings = Settings(**BRIEF, pretrain_epochs=1)
+    problem = pipeline.prepare(examples.x, examples.y, settings, **named)
+    rows = pipeline.fit(problem, jobs=["drawing"]).fitted.sample(50, seed=0)
+    assert set(rows["group"]) <= {"old", "young"} and rows["income"].min() > 0
+    assert rows["paid"].dtype == bool
+
+
+def test_both_copies_of_a_number_in_a_supervised_encoder_are_hidden_together():
+    x, settings = people()[["steps", "income"]], Settings(**BRIEF, pretrain_epochs=1)
+    encoder = pipeline.prepare(x, np.arange(400) % 2, Settings()).encoder
+    problem = pipeline.prepare(x, None, settings, encoder=encoder)
+    groups = train_smoothing(problem, pipeline.Context()).rbms[0].objective.groups
+    assert len(groups) > 2 and set(groups) == {0, 1}

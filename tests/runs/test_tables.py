@@ -4,8 +4,8 @@ import pytest
 
 from keras_dbn.runs.tables import without_formulas, write_table
 
-FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(1)", " =1", "\t1", "-1+1"]
-HARMLESS = ["-1", "+1,5", "-1e-3", "-", "a=b", "#N/A"]
+FORMULAS = ["=1+1", "+A1", "-A1", "@SUM(1)", " =1", "\t1", "-1+1", "-1 A1|B", "-1 F(2)"]
+HARMLESS = ["-1", "+1,5", "-1e-3", "-", "a=b", "#N/A", "-$3,400.50", "-5 °C", "-1,5 €"]
 
 
 @pytest.mark.parametrize(("suffix", "delimiter"), [(".csv", ","), (".tsv", "\t")])

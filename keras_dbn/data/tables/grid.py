@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from keras_dbn.columns.cells import PADDING
+from keras_dbn.columns.cells import PADDING, as_written
 from keras_dbn.columns.names import clean_name, loose_name
 from keras_dbn.data.options import ReadOptions
 from keras_dbn.data.tables.delimited import read_delimited
@@ -20,10 +20,13 @@ from keras_dbn.errors import InputError
 
 
 class Grid(NamedTuple):
-    """A table's cells, by line. Without a header its columns are `column_0`, `column_1`, ..."""
+    """A table's cells, by line. Without a header its columns are `column_0`, `column_1`, ...
+
+    `header` has the names as they are written, blank or repeated. It is empty if there are none.
+    """
 
     cells: pd.DataFrame
-    has_header: bool
+    header: tuple[str, ...]
     delimiter: str | None
     notes: list[str]
 
@@ -40,7 +43,8 @@ def read_grid(
     if path.suffix.lower() in PARQUET:
         names, columns = read_parquet(path)
         cells = pd.concat(columns, axis=1, keys=_unique_names(names))
-        return Grid(cells.set_axis((cells.index + 1).rename(f"{path}, row")), True, None, [])
+        lines = (cells.index + 1).rename(f"{path}, row")
+        return Grid(cells.set_axis(lines), tuple(names), None, [])
     reader = read_workbook if path.suffix.lower() in WORKBOOKS else read_delimited
     cells, lengths, delimiter, notes = reader(path, options)
     cells = cells.rename_axis(f"{path}, line")
@@ -95,9 +99,10 @@ def read_grid(
     if not len(body):
         raise InputError(f"{path} has column names but no rows. Add rows, or give `header=False`.")
     names = _unique_names([rows[start][at] if has_header else "" for at in used])
+    header = tuple(map(as_written, cells.iloc[filled[0], used])) if has_header else ()
     is_whole = body[-1] - body[0] == len(body) - 1  # A slice copies nothing.
     cells = cells.iloc[slice(body[0], body[-1] + 1) if is_whole else body][used]
-    return Grid(cells.set_axis(names, axis=1), has_header, delimiter, notes)
+    return Grid(cells.set_axis(names, axis=1), header, delimiter, notes)
 
 
 def _are_blank(cells: pd.DataFrame) -> np.ndarray:

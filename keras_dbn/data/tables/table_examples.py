@@ -20,8 +20,8 @@ def read_table(
 ) -> Examples:
     """Returns the table's columns, with `targets` as the labels."""
     expected = list(like) or [name for name in targets if not is_position(name)]
-    cells, has_header, delimiter, notes = read_grid(path, options, expected, complete=bool(like))
-    if like and not has_header:
+    cells, header, delimiter, notes = read_grid(path, options, expected, complete=bool(like))
+    if like and not header:
         cells.columns = _names_by_position(list(cells), list(like), targets, path)
     names = names_like(list(cells), like)
     try:
@@ -52,7 +52,7 @@ def read_table(
         cells=cells.reset_index(drop=True),
         columns=table.columns,
         delimiter=delimiter,
-        has_header=has_header,
+        header=header,
     )
 
 
