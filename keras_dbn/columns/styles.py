@@ -83,27 +83,26 @@ def _writer(examples: dict[Any, Any], column: Column, dtype: Any) -> Writer:
 def _number_writer(texts: dict[float, str], column: Column) -> Writer:
     if texts and all(":" in text for text in texts.values()) and column.unit == "s":
         return _duration_writer(texts)
-    mark = column.decimal or "."
+    # A later table may have another mark than training's, or percentages for its fractions.
+    marks = ",." if column.decimal == "," else ".,"
+    writers = [_numeral_writer(texts, mark, scale) for scale in (1, 100) for mark in marks]
+    return _likest(writers, texts)
+
+
+def _numeral_writer(texts: dict[float, str], mark: str, scale: int) -> Writer:
     parts = [found for text in texts.values() if (found := _NUMERAL.fullmatch(text))]
     before, after = (_commonest([part[side] for part in parts]) for side in ("before", "after"))
     digits = [part["digits"].partition(mark) for part in parts]
-    # A table from another country may prove another mark than training's.
-    if any(_proves_other_mark(value, text, mark) for value, text in texts.items()):
-        mark = "," if mark == "." else "."
-        digits = [part["digits"].partition(mark) for part in parts]
     fewest = min((len(fraction) for _, _, fraction in digits), default=0)
     spacer = _commonest([re.sub(r"\d", "", whole)[:1] for whole, _, _ in digits if len(whole) > 3])
 
     def write(number: float) -> str:
-        whole, _, fraction = np.format_float_positional(abs(float(number))).partition(".")
+        size = float(decimal.Decimal(repr(abs(float(number)))) * scale)
+        whole, _, fraction = np.format_float_positional(size).partition(".")
         fraction, whole = fraction.ljust(fewest, "0"), f"{int(whole):,}".replace(",", spacer)
         return f"{'-' * bool(number < 0)}{before}{whole}{mark * bool(fraction)}{fraction}{after}"
 
     return write
-
-
-def _proves_other_mark(value: float, text: str, mark: str) -> bool:
-    return bool(value % 1) and mark not in text and ("," if mark == "." else ".") in text
 
 
 def _duration_writer(texts: dict[float, str]) -> Writer:

@@ -43,3 +43,19 @@ def test_a_fill_is_written_as_its_columns_other_cells_are(cells, dtype, fill, ex
     filled = with_fills(cells, values["x"], pd.Series([fill] * len(cells)), columns["x"])
     assert filled.tolist() == [*cells[:-1], expected]
     assert str(filled.dtype) == str(cells.dtype)
+
+
+@pytest.mark.parametrize(
+    ("trained", "cells", "fill", "expected"),
+    [
+        (["1.5"], ["3475,0", "3625,0", ""], 4225.0, "4225,0"),
+        (["1.5"], ["3.475,0", "3.625,0", ""], 4225.0, "4.225,0"),
+        (["1,5"], ["2.25", "3.50", ""], 4.5, "4.50"),
+        (["0.5"], ["55%", "7%", ""], 0.29, "29%"),
+    ],
+)
+def test_a_fill_follows_a_later_file_and_not_training(trained, cells, fill, expected):
+    columns = read_columns(pd.DataFrame({"x": trained}), {}).columns
+    cells = pd.Series(cells, name="x")
+    values = read_columns(cells.to_frame(), columns).values["x"]
+    assert with_fills(cells, values, pd.Series([fill] * 3), columns["x"])[2] == expected

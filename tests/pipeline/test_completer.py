@@ -205,7 +205,7 @@ def test_a_given_category_is_spelled_as_in_the_file(fitted):
 
 
 def test_labels_keep_their_names_in_any_order_and_truth_values_their_type(tmp_path):
-    people(60).assign(paid=[True, False] * 30).to_csv(tmp_path / "in.csv", index=False)
+    people(80).assign(paid=[True, False] * 40).to_csv(tmp_path / "in.csv", index=False)
     examples = kd.data.load(str(tmp_path / "in.csv"), target=["income", "group"])
     named = {"columns": examples.columns, "target_names": examples.target_names}
     settings = Settings(**BRIEF, pretrain_epochs=1)
