@@ -4,19 +4,24 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_dbn.models.members import Weights
+from keras_dbn.models.members import REACH, Weights
 from keras_dbn.models.targets import Classifier, Regressor
 from keras_dbn.models.transfer import compile_and_build, head
 
 
-def summed(network: keras.Sequential, weights: Weights) -> keras.Sequential:
+def summed(network: keras.Sequential, weights: Weights, clipped: int = 0) -> keras.Sequential:
     """Returns a compiled model whose outputs, before any softmax, are the sum of the members'.
 
     It is float32, and has no dropout. Its hidden layers give (rows, members, units).
-    `network` is like each member, and gives the activations and the loss.
+    `network` is like each member, and gives the activations and the loss. The first `clipped`
+    inputs come a second time after the others, within `REACH`.
     """
     *hidden, last = (each for each in network.layers if isinstance(each, keras.layers.Dense))
     count, layers, values = len(weights[0][0]), [], []
+    if clipped:
+        rows = keras.Input((hidden[0].kernel.shape[0],), dtype="float32")
+        both = keras.ops.concatenate([rows, keras.ops.clip(rows[:, :clipped], -REACH, REACH)], 1)
+        layers.append(keras.Model(rows, both, name="clipped"))
     for layer, (kernels, biases) in zip(hidden, weights[:-1], strict=True):
         options = {"activation": layer.activation, "name": layer.name, "dtype": "float32"}
         options["kernel_initializer"] = "zeros"
@@ -40,6 +45,13 @@ def summed(network: keras.Sequential, weights: Weights) -> keras.Sequential:
     metrics = ["accuracy"] if kind is Classifier else None
     compile_and_build(model, keras.optimizers.Adam(name="adam"), network.loss, metrics=metrics)
     return model
+
+
+def reading_clipped(weights: Weights, clipped: int) -> Weights:
+    """Returns the weights with those of the first inputs moved to their clipped copies."""
+    (kernels, biases), *rest = weights
+    moved = [0 * kernels[:, :clipped], kernels[:, clipped:], kernels[:, :clipped]]
+    return [(np.concatenate(moved, axis=1), biases), *rest]
 
 
 def with_output_share(weights: Weights, share: float) -> Weights:

@@ -11,7 +11,10 @@ from keras_dbn.models.margin import handicapped
 from keras_dbn.models.targets import Classifier
 
 NO_FOLD = -1
-_SCALE_RATE = 6.0  # How many times faster than a weight an input's scale learns.
+REACH = (
+    2.5  # In standard deviations. Further out, a network's guesses are wilder than they are good.
+)
+_SCALE_RATE = 4.0  # How many times faster than a weight an input's scale learns.
 _AVERAGED_SHARE = 0.1  # Of the updates so far, about as many make up the running average.
 
 Weights = list[tuple[np.ndarray, np.ndarray]]
@@ -23,12 +26,15 @@ class Members(keras.Model):
 
     Member m learns from the rows whose fold is not m. A row is validated by the member that left
     it out, or by all of them if it has `NO_FOLD`. Each member also learns a scale for each input,
-    and answers by a running average of its weights. Only the result is stored: see `averaging`.
+    and answers by a running average of its weights. It sees the first `clipped` inputs only
+    within `REACH`. Only the result is stored: see `averaging`.
     """
 
-    def __init__(self, network: keras.Sequential, count: int, **kwargs: Any) -> None:
+    def __init__(
+        self, network: keras.Sequential, count: int, clipped: int = 0, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.network, self.count = network, count
+        self.network, self.count, self.clipped = network, count, clipped
         self.network.trainable = False
         self.width = self._dense_layers[0].kernel.shape[0]
         shapes = {"scales": (count, self.width)}
@@ -129,7 +135,8 @@ class Members(keras.Model):
 
     def _as_input(self, x: Any) -> tf.Tensor:
         x = tf.reshape(tf.cast(x, tf.float32), (-1, self.width))
-        return tf.where(tf.math.is_nan(x), 0.0, x)
+        reach = np.where(np.arange(self.width) < self.clipped, REACH, np.inf).astype("float32")
+        return tf.clip_by_value(tf.where(tf.math.is_nan(x), 0.0, x), -reach, reach)
 
     def _by_layer(self, weights: list) -> list[tuple[tf.Tensor, tf.Tensor]]:
         kernels = [tf.reshape(each, (self.count, -1, each.shape[1])) for each in weights[1::2]]

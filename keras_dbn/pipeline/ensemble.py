@@ -1,11 +1,10 @@
 """Fine-tuning on a table: members, the start that validates better, and a linear model's share."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from keras_dbn.callbacks import StopOnFailure
 from keras_dbn.models import DBN, averaging
@@ -20,9 +19,10 @@ from keras_dbn.training.checkpoints import fit_resumably
 from keras_dbn_settings import Finetuning
 
 _ADAM_BETA_2 = 0.95
-_WATCHED_ROWS = 4000  # Validated after each epoch.
+_WATCHED_ROWS = 2500  # Validated after each epoch.
 _JUDGED_ROWS = 20_000  # Validated at the end.
 _TRIAL_ROWS = 20_000  # The rows that each start is trained on, counting every pass.
+_HEAD_START = 0.05  # A lead of this share of the loss, early in training, does not last.
 _LIGHT_DECAY = 1 / 8  # Of the usual one, which suits noisy targets.
 _LINEAR_SHARES = np.linspace(0, 1, 11)
 
@@ -38,11 +38,20 @@ class Start(NamedTuple):
 def finetune_members(problem: Problem, dbn: DBN, context: Context, name: str) -> Finetuned:
     """Trains the members, and returns them as one stock network."""
     task, settings, count = problem.task, problem.settings, len(problem.labelled)
+    # The quantiles still show how far out a clipped number lies, as far as training reached.
+    clipped = (
+        int(
+            np.max(
+                np.compress(problem.encoder.is_ordinal, problem.encoder.unit_groups()), initial=-1
+            )
+        )
+        + 1
+    )
     with context.strategy.scope():
         undecayed = dataclasses.replace(settings, finetune_decay=0.0)
         optimizer = networks.finetuning_optimizer(task, undecayed, dbn, count, _ADAM_BETA_2)
         network = networks.make_network(task, settings, dbn, problem.targets, optimizer="sgd")
-        members = Members(network, settings.members, name="members")
+        members = Members(network, settings.members, clipped, name="members")
         members.compile(optimizer, jit_compile=False)
         optimizer.build(members.trainable_variables)
     start, notes = _best_start(problem, members)
@@ -50,15 +59,17 @@ def finetune_members(problem: Problem, dbn: DBN, context: Context, name: str) ->
     history = _train(problem, members, context, name, settings.finetune_epochs, count)
 
     rows = problem.judging(_JUDGED_ROWS)
-    weights = averaging.with_output_share(members.learned(), 1 / settings.members)
-    values, linear = _held_out_values(problem, members, rows), None
+    weights = averaging.reading_clipped(members.learned(), clipped)
+    weights = averaging.with_output_share(weights, 1 / settings.members)
+    (values, scatter), linear = _held_out_values(problem, members, rows), None
     if settings.patience and _has_room_for_linear(problem, values.shape[1]):
         linear = linear_values(problem, rows)
-        weights, values, more = _with_linear_share(problem, weights, rows, values, linear)
+        weights, share, more = _with_linear_share(problem, weights, rows, values, linear)
+        values, scatter = values + share * (linear - values), (1 - share) ** 2 * scatter
         notes += more
-    model = averaging.summed(network, weights)
+    model = averaging.summed(network, weights, clipped)
     outputs = np.asarray(model.layers[-1].activation(values))
-    return Finetuned(model, {name: history}, notes, rows, outputs, linear)
+    return Finetuned(model, {name: history}, notes, rows, outputs, linear, scatter)
 
 
 def _best_start(problem: Problem, members: Members) -> tuple[Start, list[str]]:
@@ -82,17 +93,17 @@ def _best_start(problem: Problem, members: Members) -> tuple[Start, list[str]]:
         best = _on_the_stack(members.network, random)
     if not (epochs and len(problem.judging(1))):
         return best, notes
-    loss = None
+    is_nearly_whole, loss = 2 * epochs >= settings.finetune_epochs, None
     if best is not random:
         loss, other = tried(best), tried(random)
+        is_kept = loss < other * (1 if is_nearly_whole else 1 - _HEAD_START)
         notes.append(
             f"In a short trial, the validation loss was {loss:.4g} from the pretrained weights and "
-            f"{other:.4g} from random ones, so the {'random' if other < loss else 'pretrained'} "
-            "ones are fine-tuned."
+            f"{other:.4g} from random ones, and the {'pretrained' if is_kept else 'random'} ones "
+            "are fine-tuned."
         )
-        best, loss = (random, other) if other < loss else (best, loss)
-    # Only a trial that lasts nearly as long as the training can show overfitting.
-    if settings.finetune_decay is None and 2 * epochs >= settings.finetune_epochs:
+        best, loss = (best, loss) if is_kept else (random, other)
+    if settings.finetune_decay is None and is_nearly_whole:  # A shorter one shows no overfitting.
         light = best._replace(decay=decay * _LIGHT_DECAY)
         if tried(light) < (tried(best) if loss is None else loss):
             best = light
@@ -104,7 +115,7 @@ def _usual_decay(settings: Finetuning, rows: int) -> float:
     """Under Adam a decay bounds each weight, which a narrow layer cannot bear."""
     if settings.finetune_optimizer == "sgd":
         return 0.05
-    return float(np.clip(200 * rows**-0.6, 0.05, 8)) * min(1, min(settings.hidden_units) / 64)
+    return float(np.clip(150 * rows**-0.6, 0.05, 6)) * min(1, min(settings.hidden_units) / 64)
 
 
 def _train(
@@ -153,13 +164,22 @@ def _on_the_stack(network: keras.Sequential, start: Start) -> Start:
     return Start([*hidden, start.weights[-1]], [kernel for kernel, _ in stack[:-1]], start.decay)
 
 
-def _held_out_values(problem: Problem, members: Members, rows: np.ndarray) -> np.ndarray:
-    found, start = [np.zeros((0, members.network.output_shape[1]), "float32")], 0
-    for chunk in problem.visible.subset(rows).chunks():
-        folds = tf.constant(problem.folds[rows[start : start + len(chunk)]], tf.int32)
-        found.append(members.held_out_values(chunk, folds).numpy())
-        start += len(chunk)
-    return np.concatenate(found)
+def _held_out_values(
+    problem: Problem, members: Members, rows: np.ndarray
+) -> tuple[np.ndarray, Any]:
+    """Returns the values that validate the rows, and their `Finetuned.scatter`."""
+    folds, count = problem.folds[rows], members.count
+    found = [members(chunk) for chunk in problem.visible.subset(rows).chunks()]
+    values = np.concatenate(
+        [np.zeros((0, count, members.network.output_shape[1]), "float32"), *found]
+    )
+    if len(problem.validation) or not len(rows):
+        return values.mean(axis=1), 0.0
+    is_held = folds[:, None] == np.arange(count)
+    # Among those that learned a row, so that what learning it does to them is not counted.
+    others = values[~is_held].reshape(len(rows), count - 1, -1)
+    variance = others.var(axis=1, ddof=int(count > 2)).mean(axis=0)
+    return values[is_held], variance * (1 - 1 / count)
 
 
 def _has_room_for_linear(problem: Problem, outputs: int) -> bool:
@@ -172,7 +192,7 @@ def _has_room_for_linear(problem: Problem, outputs: int) -> bool:
 
 def _with_linear_share(
     problem: Problem, weights: Weights, rows: np.ndarray, values: np.ndarray, linear: np.ndarray
-) -> tuple[Weights, np.ndarray, list[str]]:
+) -> tuple[Weights, float, list[str]]:
     """Adds a linear model as one more member, with the share that does best on the rows."""
     task = problem.task
     assert isinstance(task, Supervised)
@@ -180,7 +200,7 @@ def _with_linear_share(
         task.loss(values + each * (linear - values), problem.y[rows]) for each in _LINEAR_SHARES
     ]
     if not (share := float(_LINEAR_SHARES[np.argmin(losses)])):
-        return weights, values, []
+        return weights, share, []
     kernel, bias = task.fit_linear(problem.targets, *problem.examples(problem.labelled))
     member = averaging.linear_member(weights, share * kernel, share * bias)
     note = (
@@ -188,4 +208,4 @@ def _with_linear_share(
         f"{share:.0%} of the answer, so it is one more member. `patience=0` leaves it out."
     )
     weights = averaging.joined(averaging.with_output_share(weights, 1 - share), member)
-    return weights, values + share * (linear - values), [note]
+    return weights, share, [note]

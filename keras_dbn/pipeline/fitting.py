@@ -104,5 +104,5 @@ def _fitted(problem: Problem, dbn: DBN, finetuned: Finetuned) -> tuple[FittedMod
             rows = affordable(problem.labelled, problem.encoder.width)
             outputs = network_outputs(problem, finetuned.model, rows)
             notes = ["With no validation rows, `lower` and `upper` are likely to be too narrow."]
-        fitted.intervals = Intervals.fit(outputs, problem.y[rows])
+        fitted.intervals = Intervals.fit(outputs, problem.y[rows], finetuned.scatter)
     return fitted, notes

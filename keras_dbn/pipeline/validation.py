@@ -18,6 +18,7 @@ class Finetuned:
         rows: Labelled rows that were held out of it, or each out of one of its members.
         outputs: What it, or that member, gives for them.
         linear: What `linear_outputs` gives for them, if that was needed.
+        scatter: The part of those outputs' squared error that averaging the members removes.
     """
 
     model: keras.Model
@@ -26,6 +27,7 @@ class Finetuned:
     rows: np.ndarray
     outputs: np.ndarray
     linear: np.ndarray | None = None
+    scatter: np.ndarray | float = 0.0
 
 
 def network_outputs(problem: Problem, model: keras.Model, rows: np.ndarray) -> np.ndarray:

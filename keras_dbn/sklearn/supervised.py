@@ -111,7 +111,8 @@ class DBNRegressor(RegressorMixin, _Supervised):
         def in_float64(chunk: Tensors) -> Tensors:
             values = tf.cast(encode(fitted.encoder, chunk), tf.float64)
             for layer in fitted.model.layers:
-                values = layer.call(values)  # Calling the layer itself would cast back.
+                # Calling the layer itself would cast back.
+                values = tf.cast(layer.call(values), tf.float64)
             return {"value": fitted.targets.decode(values)}
 
         return run_traced(fitted, "float64", in_float64, fitted.read(inputs))["value"]

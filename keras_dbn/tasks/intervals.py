@@ -23,13 +23,18 @@ class Intervals:
     over: list[list[float]]
 
     @classmethod
-    def fit(cls, answers: np.ndarray, truth: np.ndarray) -> Self:
-        """Takes the errors' quantiles among similar answers (split conformal prediction)."""
+    def fit(cls, answers: np.ndarray, truth: np.ndarray, scatter: np.ndarray | float = 0.0) -> Self:
+        """Takes the errors' quantiles among similar answers (split conformal prediction).
+
+        `scatter` is how much lower the squared error of the model is than that of these answers.
+        """
+        squared = np.mean(np.square(truth - answers), axis=0) + 1e-30
+        shrunk = (truth - answers) * np.sqrt(np.clip(1 - scatter / squared, 0.5, 1))
         order = np.argsort(answers, axis=0, kind="stable")
         count = int(np.clip(len(answers) // _ROWS_PER_KNOT, 1, _MOST_KNOTS))
         sizes, errors = (
             np.array_split(np.take_along_axis(each.astype(float), order, 0), count)
-            for each in (answers, truth - answers)
+            for each in (answers, shrunk)
         )
         tails = [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2]
         # Weibull's quantile is the one that a new row falls under with just that probability.

@@ -105,6 +105,9 @@ class Supervised(StackTask):
         objective = settings.pretrain_objective or (
             "likelihood" if wants_cd else "masked_prediction"
         )
+        # Pretraining gains little unless it has rows that fine-tuning lacks.
+        updates = 300 if sizes.rows > 2 * sizes.labelled_rows else 100
+        updates = 1000 if objective == "likelihood" else updates
         can_stop = sizes.validation_rows > 0 and settings.finetune_epochs is None
         finetuning = (
             _for_members(settings, sizes) if sizes.members > 1 else self._alone(sizes, can_stop)
@@ -113,7 +116,7 @@ class Supervised(StackTask):
             "hidden_types": "noisy_relu",
             "pretrain_objective": objective,
             **_PRETRAINING[objective],
-            "pretrain_epochs": sizes.epochs(1000 if objective == "likelihood" else 300, most=20),
+            "pretrain_epochs": sizes.epochs(updates, most=20),
             "finetune_optimizer": "adam",
             **finetuning,
             "patience": max(5, finetuning["finetune_epochs"] // 4) if can_stop else 0,
@@ -186,6 +189,6 @@ def _for_members(settings: Settings, sizes: Sizes) -> dict[str, Any]:
     """Returns how they are fine-tuned, but for the weight decay, which has its trial."""
     batches = max(1, sizes.labelled_rows // sizes.batch_size)
     return {
-        "finetune_epochs": max(10, round(np.clip(40 * batches, 500, 2500) / batches)),
-        "finetune_rate": None if settings.finetune_optimizer == "sgd" else 0.01,
+        "finetune_epochs": max(10, round(np.clip(40 * batches, 500, 1800) / batches)),
+        "finetune_rate": None if settings.finetune_optimizer == "sgd" else 0.015,
     }

@@ -30,7 +30,9 @@ def test_the_result_is_one_stock_model_whose_features_are_the_first_members(tmp_
     visible = fitted.encoder.encode(fitted.encoder.inputs(X)).numpy()
     kernels, biases = fitted.model.get_layer("hidden_1").get_weights()
     assert kernels.shape[1:] == (3, 16)
-    first = np.maximum(0, visible @ kernels[:, 0] + biases[0])
+    first = np.maximum(
+        0, np.c_[visible, visible[:, :4].clip(-2.5, 2.5)] @ kernels[:, 0] + biases[0]
+    )
     assert_allclose(fitted.transform(X, layer=0), first, atol=1e-5)
     assert_allclose(fitted.outputs(X)["features"], fitted.transform(X), atol=1e-6)
     assert fitted.transform(X).shape == (400, 8)
@@ -84,7 +86,7 @@ def test_a_stack_that_validates_worse_is_not_fine_tuned():
     for rbm in dbn.rbms:
         rbm.hidden.bias.assign(np.full(rbm.units, -100.0))
     found = ensemble.finetune_members(problem, dbn, pipeline.Context(), "finetune")
-    assert "so the random ones are fine-tuned" in found.notes[0]
+    assert "and the random ones are fine-tuned" in found.notes[0]
     for ours, theirs in zip(
         found.model.get_weights(), fit(X, Y).fitted.model.get_weights(), strict=True
     ):
