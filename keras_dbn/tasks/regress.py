@@ -6,7 +6,6 @@ from typing import Any
 
 import keras
 import numpy as np
-import scipy.special
 import tensorflow as tf
 from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -72,8 +71,7 @@ class Regress(Supervised):
         return values
 
     def loss(self, values: np.ndarray, y: np.ndarray) -> float:
-        # Huber's, since one outlier among the validation rows would settle a choice by its square.
-        return float(scipy.special.huber(1, y - values).mean())
+        return metrics.mean_squared_error(y, values)
 
     def _decoded(self, targets: Quantities, outputs: np.ndarray) -> np.ndarray:
         return targets.decode(outputs).numpy()
