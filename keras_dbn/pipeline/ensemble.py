@@ -39,14 +39,8 @@ def finetune_members(problem: Problem, dbn: DBN, context: Context, name: str) ->
     """Trains the members, and returns them as one stock network."""
     task, settings, count = problem.task, problem.settings, len(problem.labelled)
     # The quantiles still show how far out a clipped number lies, as far as training reached.
-    clipped = (
-        int(
-            np.max(
-                np.compress(problem.encoder.is_ordinal, problem.encoder.unit_groups()), initial=-1
-            )
-        )
-        + 1
-    )
+    twins = np.compress(problem.encoder.is_ordinal, problem.encoder.unit_groups())
+    clipped = int(twins.max(initial=-1)) + 1
     with context.strategy.scope():
         undecayed = dataclasses.replace(settings, finetune_decay=0.0)
         optimizer = networks.finetuning_optimizer(task, undecayed, dbn, count, _ADAM_BETA_2)
@@ -69,7 +63,8 @@ def finetune_members(problem: Problem, dbn: DBN, context: Context, name: str) ->
         notes += more
     model = averaging.summed(network, weights, clipped)
     outputs = np.asarray(model.layers[-1].activation(values))
-    return Finetuned(model, {name: history}, notes, rows, outputs, linear, scatter)
+    histories, uses_stack = {name: history}, bool(start.shared)
+    return Finetuned(model, histories, notes, rows, outputs, linear, scatter, uses_stack)
 
 
 def _best_start(problem: Problem, members: Members) -> tuple[Start, list[str]]:

@@ -19,6 +19,7 @@ class Finetuned:
         outputs: What it, or that member, gives for them.
         linear: What `linear_outputs` gives for them, if that was needed.
         scatter: The part of those outputs' squared error that averaging the members removes.
+        uses_stack: Whether it started from the stack's weights.
     """
 
     model: keras.Model
@@ -28,6 +29,7 @@ class Finetuned:
     outputs: np.ndarray
     linear: np.ndarray | None = None
     scatter: np.ndarray | float = 0.0
+    uses_stack: bool = True
 
 
 def network_outputs(problem: Problem, model: keras.Model, rows: np.ndarray) -> np.ndarray:

@@ -140,7 +140,8 @@ def _scores(measure: str, keys: dict[str, str], results: Results) -> list[Scores
 def model_names(results: Results, scores: list[Scores]) -> dict[str, str]:
     """Names each model that has a score, in the table's order."""
     task = results.task
-    known = {OURS: task.model_title(results.history), **_RIVALS, **task.baseline_titles}
+    stages = results.history if results.uses_stack else pd.DataFrame()
+    known = {OURS: task.model_title(stages), **_RIVALS, **task.baseline_titles}
     present = [who for score in scores for who in score.values]
     return {
         who: known.get(who, who.replace("_", " ").capitalize())

@@ -130,6 +130,7 @@ class NetworkRun:
             history,
             notes=[*self.notes, *outcome.notes, *on_columns],
             warnings=self._validated.warnings,
+            uses_stack=outcome.finetuned is None or outcome.finetuned.uses_stack,
             # Balancing gives up accuracy on purpose.
             main_measure=None if problem.class_weights is None else "balanced_accuracy",
             importance=importance,

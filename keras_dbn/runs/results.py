@@ -27,6 +27,7 @@ class Results:
         main_measure: The one that is shown first and judged by, if it is not the usual one.
         importance: The contents of importance.csv.
         target_names: The columns that a measure by target is listed for, if they have names.
+        uses_stack: False if the network started from random weights instead.
         charts: The figures. A generator draws each only as the report is written.
         figure_format: The suffix of their files.
     """
@@ -44,6 +45,7 @@ class Results:
     importance: pd.DataFrame | None = None
     target_names: Sequence[str] = ()
     charts: Iterable[Chart] = ()
+    uses_stack: bool = True
     figure_format: str = "png"
 
 

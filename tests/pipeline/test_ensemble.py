@@ -87,6 +87,7 @@ def test_a_stack_that_validates_worse_is_not_fine_tuned():
         rbm.hidden.bias.assign(np.full(rbm.units, -100.0))
     found = ensemble.finetune_members(problem, dbn, pipeline.Context(), "finetune")
     assert "and the random ones are fine-tuned" in found.notes[0]
+    assert not found.uses_stack
     for ours, theirs in zip(
         found.model.get_weights(), fit(X, Y).fitted.model.get_weights(), strict=True
     ):
