@@ -20,8 +20,8 @@ def folded(files, tmp_path_factory):
     """A run with folds and SVG figures, and what each of its trainings was given and made."""
     fits, fit = [], pipeline.fit
 
-    def recorded(problem, context):
-        fits.append((problem, fit(problem, context)))
+    def recorded(problem, *more):
+        fits.append((problem, fit(problem, *more)))
         return fits[-1][1]
 
     with pytest.MonkeyPatch.context() as patch:

@@ -23,7 +23,7 @@ def test_help_and_flag_errors_answer_without_tensorflow():
     program = """if True:
         import sys
         from keras_dbn_cli.main import COMMANDS, main
-        assert [main([name, "--help"]) for name in COMMANDS] == [0] * 4
+        assert [main([name, "--help"]) for name in COMMANDS] == [0] * len(COMMANDS)
         for flag in "--nonsense", "--dropout=1", "--image_size=0", "--stream_above_mb=-1":
             assert main(["train", flag]) == 2
         assert not {"tensorflow", "keras", "numpy"} & set(sys.modules)

@@ -23,7 +23,7 @@ OUTPUTS = {
 CASES = {  # By run and by the page's heading: the outputs and the number of rows.
     ("pixels", "Images"): (OUTPUTS["classify"], 1),
     ("autoencoder", "Images"): (OUTPUTS["autoencode"], 1),
-    ("digit_model", "Images"): (OUTPUTS["unsupervised"], 1),
+    ("digit_model", "Images"): (OUTPUTS["unsupervised"] - {"anomaly_reason"}, 1),
     ("plants", "Tables"): (OUTPUTS["classify"], 2),
     ("prices", "Tables"): (OUTPUTS["regress"], 2),
     ("plant_model", "Tables"): (OUTPUTS["unsupervised"], 2),

@@ -35,7 +35,7 @@ EXPECTED = {  # Some of the metrics, and all the figures.
     ),
     "plant_model": (
         "test_log_likelihood test_log_likelihood_reverse",
-        "anomaly_scores feature_map rbm_curves",
+        "anomaly_scores feature_map rbm_curves drawn_columns",
     ),
     "ratings": (f"test_rmse test_mae {RANKING}", "residuals rbm_curves"),
     "likes": (f"test_like_error {RANKING}", "likes rbm_curves"),
@@ -46,6 +46,9 @@ EXPECTED = {  # Some of the metrics, and all the figures.
 def test_each_task_writes_its_run_folder_and_export(shared, name):
     run, (keys, figures) = shared(name), EXPECTED[name]
     models = {"recommender.npz"} if name in ("ratings", "likes") else NETWORK
+    if name == "plant_model":
+        jobs = ("density", "filling", "smoothing", "drawing")
+        models = models | {f"{job}_machine.keras" for job in jobs}
     tables = {"importance.csv"} if name in ("plants", "prices") else set()
     assert {path.name for path in run.folder.iterdir()} | {".lock"} == EVERY_RUN | models | tables
     assert {path.stem for path in run.folder.glob("figures/*")} == set(figures.split())
