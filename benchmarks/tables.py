@@ -9,7 +9,6 @@ numbers, one-hot categories and mean-filled gaps.
 """
 
 import argparse
-import resource
 import subprocess
 import sys
 import time
@@ -203,14 +202,19 @@ def few_labels(folder: Path, seeds: list[int]) -> None:
     print_row("All ten", "", *scipy.stats.gmean(ratios))
 
 
+def peak_megabytes() -> float:
+    """Reads Linux's figure, since `getrusage` inherits the parent process's peak."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+
+
 def one_size(rows: int) -> None:
     table = generated(
         *datasets.make_classification(rows, 20, n_informative=10, random_state=0), True
     )
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = peak_megabytes()
     _, seconds = timed(ours, table, 0)
-    added = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    print_row(f"{rows:,}", f"{seconds:.1f}", f"{added / 1024:,.0f}")
+    added = peak_megabytes() - before
+    print_row(f"{rows:,}", f"{seconds:.1f}", f"{added:,.0f}")
 
 
 def growth(folder: Path, seeds: list[int]) -> None:
