@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from keras_dbn import noise
 from keras_dbn.encoding.categories import POOL_NAME
-from keras_dbn.encoding.encoder import Encoder
+from keras_dbn.encoding.encoder import Encoder, summed_into
 from keras_dbn.encoding.levels import KNOTS, Levels
 from keras_dbn.encoding.numbers import clip
 from keras_dbn.encoding.table import TableEncoder
@@ -136,8 +136,7 @@ class Bins:
 
     def _summed(self, by_bin: tf.Tensor) -> tf.Tensor:
         columns = np.repeat(np.arange(len(self.columns)), self._each("count"))
-        sums = tf.math.unsorted_segment_sum(tf.transpose(by_bin), columns, len(self.columns))
-        return tf.transpose(sums)
+        return summed_into(by_bin, columns, len(self.columns))
 
     def _each(self, field: str) -> np.ndarray:
         return np.array([getattr(column, field) for column in self.columns])

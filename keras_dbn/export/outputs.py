@@ -94,12 +94,10 @@ def _last_activation(model: keras.Model) -> Any:
 def _with_features(model: keras.Model, visible: tf.Tensor) -> tuple[tf.Tensor, Tensors]:
     """Returns the model's output, and its features if they can be reached."""
     if isinstance(model, keras.Sequential):
-        features = visible
+        features, is_ours = visible, is_upward(model)
         for layer in model.layers[:-1]:
             below, visible = visible, layer(visible, training=False)
-            features = (
-                first_member(below) if is_upward(model) and layer.name == "members" else visible
-            )
+            features = first_member(below) if is_ours and layer.name == "members" else visible
         return model.layers[-1](visible, training=False), {"features": features}
     if isinstance(model, keras.Function):
         last_input = keras.tree.flatten(model.layers[-1].input)[0]

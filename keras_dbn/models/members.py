@@ -11,9 +11,7 @@ from keras_dbn.models.margin import handicapped
 from keras_dbn.models.targets import Classifier
 
 NO_FOLD = -1
-REACH = (
-    2.5  # In standard deviations. Further out, a network's guesses are wilder than they are good.
-)
+REACH = 2.5  # In standard deviations. Further out, a network's guesses run wild.
 _SCALE_RATE = 4.0  # How many times faster than a weight an input's scale learns.
 _AVERAGED_SHARE = 0.1  # Of the updates so far, about as many make up the running average.
 

@@ -86,7 +86,7 @@ def _best_start(problem: Problem, members: Members) -> tuple[Start, list[str]]:
     best = random = Start(_random_weights(problem, members), [], decay)
     if problem.pretrained or any(settings.pretrain_epochs):
         best = _on_the_stack(members.network, random)
-    if not (epochs and len(problem.judging(1))):
+    if not (epochs and len(problem.judges)):
         return best, notes
     is_nearly_whole, loss = 2 * epochs >= settings.finetune_epochs, None
     if best is not random:

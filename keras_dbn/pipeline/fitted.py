@@ -216,9 +216,9 @@ def run_traced(
 def joined(chunks: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     """Joins the outputs of several batches, with strings decoded."""
     outputs = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-    for name in ("label", "anomaly_reason"):
-        if name in outputs and outputs[name].dtype == object:
-            texts = [text.decode() if isinstance(text, bytes) else text for text in outputs[name]]
+    for name, values in outputs.items():
+        if values.dtype == object:
+            texts = [text.decode() if isinstance(text, bytes) else text for text in values]
             outputs[name] = np.array(texts, object)
     return outputs
 

@@ -17,7 +17,7 @@ class Finetuned:
     Attributes:
         rows: Labelled rows that were held out of it, or each out of one of its members.
         outputs: What it, or that member, gives for them.
-        linear: What `linear_outputs` gives for them, if that was needed.
+        linear: What `linear_values` gives for them, if that was needed.
         scatter: The part of those outputs' squared error that averaging the members removes.
         uses_stack: Whether it started from the stack's weights.
     """
