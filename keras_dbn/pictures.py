@@ -60,6 +60,20 @@ def filter_images(kernel: ArrayLike, image_shape: ImageShape, count: int = 100) 
     return scaled.reshape(len(strongest), *image_shape)
 
 
+def shared_filter_images(kernel: ArrayLike) -> np.ndarray:
+    """Returns a convolution's filters as `filter_images` does; a signal's, a channel to a line.
+
+    Unless there are three channels, which are colours, they lie side by side.
+    """
+    weights = np.asarray(kernel, np.float32)
+    if weights.ndim == 3:
+        weights = weights.swapaxes(0, 1)[:, :, None]
+    elif weights.shape[2] != 3:
+        weights = weights.swapaxes(1, 2).reshape(len(weights), -1, 1, weights.shape[-1])
+    height, width, channels, filters = weights.shape
+    return filter_images(weights.reshape(-1, filters), (height, width, channels))
+
+
 def unit_range(first: np.ndarray, *others: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
     """Returns batches of rows as images, scaled alike so that the first spans at most [0, 1]."""
     first = np.nan_to_num(first)

@@ -64,6 +64,7 @@ def _choice(help: str, *choices: str, default: Any = None, is_list: bool = False
 ONLY_FOR_CLASSIFIERS = frozenset(
     {"output_activation", "label_smoothing", "margin", "spread_labels", "class_weight"}
 )
+BY_LAYER = ("hidden_types", "pretrain_epochs", "pretrain_rate")  # Convolutional layers first.
 _FIGURE_FORMATS = ("png", "pdf", "svg")
 _OPTIMIZERS = ("sgd", "adam")
 _SCHEDULES = ("constant", "linear", "cosine")
@@ -115,8 +116,18 @@ class Network(Seeded):
     """What pretraining and fine-tuning share."""
 
     hidden_units: Any = _setting(
-        "The layers' widths, such as 500,200,50.", int, least=1, is_list=True
+        "The dense layers' widths, such as 500,200,50.", int, least=1, is_list=True
     )
+    filters: Any = _setting(
+        "The filters of each convolutional layer under them, such as 16,32; 0 for none.",
+        int,
+        is_list=True,
+    )
+    kernel_size: Any = _setting("A filter's side, by layer.", int, least=1, is_list=True)
+    strides: Any = _setting(
+        "The step between a filter's positions, by layer.", int, least=1, is_list=True
+    )
+    pool_size: Any = _setting("A pooled block's side, by layer.", int, least=1, is_list=True)
     hidden_types: Any = _choice(
         "The hidden unit type, by layer.", "bernoulli", "noisy_relu", "gaussian", is_list=True
     )
@@ -131,6 +142,11 @@ class Network(Seeded):
         *("float32", "mixed_bfloat16"),
         default="float32",
     )
+
+    @property
+    def convolutions(self) -> tuple[int, ...]:
+        """The filters of each convolutional layer. A dense stack has none."""
+        return () if self.filters in (None, (0,)) else self.filters
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -181,6 +197,9 @@ class Finetuning(Network):
     input_dropout: Any = _setting("The dropout rate of inputs.", float, below=1)
     input_noise: float = _setting(
         "The standard deviation of Gaussian noise on the encoded inputs.", float, 0.0, below=1
+    )
+    input_shift: Any = _setting(
+        "Move each training image or signal by up to this many positions.", int
     )
     output_activation: str = _choice(
         "A classifier's outputs.", "softmax", "sigmoid", default="softmax"
@@ -259,6 +278,8 @@ class Settings(Reporting, Recommending, Anomalies, Finetuning, Pretraining, Spli
             object.__setattr__(self, field.name, field.default if value is None else value)
         if self.sample_positive and self.sampler not in (None, "cd"):
             raise ValueError("`sample_positive` needs `sampler='cd'`.")
+        if 0 in self.convolutions:
+            raise ValueError("`filters` must be a single 0, or at least 1 for each layer.")
         is_plain_cd = self.sampler in (None, "cd") and self.gibbs_steps in (None, 1)
         if self.pretrain_objective == "masked_prediction" and (
             self.sample_positive or not is_plain_cd

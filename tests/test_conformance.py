@@ -44,6 +44,10 @@ EXAMPLES = {
     "score-matching": lambda: small_rbm("scaled-even", objective=kd.objectives.ScoreMatching(0.5)),
     "ordinal-ordinal": lambda: small_rbm("ordinal-ordinal"),
     "masked": lambda: small_rbm("graded-bernoulli", objective=MaskedPrediction(0.4, steps=2)),
+    "pooled-image": lambda: randomised(kd.ConvRBM(2, 2, pool_size=2, seed=5), (4, 3, 1)),
+    "relu-signal": lambda: randomised(
+        kd.ConvRBM(2, 4, strides=2, pool_size=2, hidden=NoisyReLU(), seed=6), (9, 1)
+    ),
     "own-coupling": lambda: randomised(kd.RBMLayer(3, coupling=Shared(), seed=4), 4),
     "own-objective": lambda: small_rbm("scaled-bernoulli", objective=Level(0.2)),
 }
@@ -60,7 +64,7 @@ def rows_for(rbm):
     x = side.rows(10)
     if rbm.chains is None:
         x[::3, side.spans[0]] = np.nan
-    return x
+    return x.reshape(-1, *rbm.row_shape)
 
 
 def reloaded(model, folder):
@@ -87,8 +91,8 @@ def test_every_public_class_has_an_example():
     with_gaps = [rbm for rbm in rbms if rbm.chains is None]
     assert {type(rbm.coupling) for rbm in with_gaps} >= public_classes(kd.couplings)
     assert {type(rbm.objective) for rbm in with_gaps} >= public_classes(kd.objectives)
-    assert {type(rbm.hidden) for rbm in with_gaps} == unit_types
-    assert {type(rbm.visible) for rbm in with_gaps} == {kind for kind in unit_types if kind.exact}
+    assert {type(rbm.hidden.base()) for rbm in with_gaps} == unit_types
+    assert {type(rbm.visible.base()) for rbm in with_gaps} == {k for k in unit_types if k.exact}
 
 
 def test_down_is_the_adjoint_of_up(make):
@@ -105,7 +109,7 @@ def test_down_is_the_adjoint_of_up(make):
 def test_a_variable_that_is_missing_is_left_out_or_refused(make):
     model = kd.RBMModel(make())
     model.compile()
-    rbm, x = model.rbm, rows_for(model.rbm)
+    rbm, x = model.rbm, rows_for(model.rbm).reshape(10, -1)
     absent, before = Side(rbm.visible).spans[0], rbm.visible.bias.numpy()
     x[:, absent] = np.nan
     if rbm.chains is not None:
@@ -130,7 +134,8 @@ def test_the_config_names_every_argument_and_survives_json(make):
     copy = keras.saving.deserialize_keras_object(config)
     assert type(copy) is type(rbm)
     assert copy.get_config() == rbm.get_config()
-    assert set(inspect.signature(kd.RBMLayer.__init__).parameters) <= {
+    replaced = {"units", "coupling"} if isinstance(rbm, kd.ConvRBM) else set()
+    assert set(inspect.signature(kd.RBMLayer.__init__).parameters) - replaced <= {
         *("self", "kwargs"),
         *rbm.get_config(),
     }
@@ -180,7 +185,7 @@ def test_transfer_keeps_the_activations_in_files_of_stock_layers(make, tmp_path)
     features = x
     for layer in classifier.layers[:-1]:
         features = layer(features)
-    np.testing.assert_allclose(features, dbn(x), atol=1e-5)
+    np.testing.assert_allclose(features, np.reshape(dbn(x), (len(x), -1)), atol=1e-5)
 
     autoencoder = reloaded(dbn.to_autoencoder(), tmp_path)
     assert_stock(tmp_path / "model.keras")

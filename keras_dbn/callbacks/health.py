@@ -65,8 +65,10 @@ class StopOnFailure(keras.callbacks.Callback):
         differences = np.abs(features - features.mean(axis=1, keepdims=True)).max()
         rbm = getattr(self.model, "rbm", None)
         fields = None if rbm is None else rbm.hidden_field(tf.cast(inputs, rbm.dtype)).numpy()
+        if fields is not None:  # A row for each position, if there are several.
+            fields = fields.reshape(-1, rbm.hidden.base().width)
         are_copies = spread >= floor and differences < 10 * _COLLAPSED * spread
-        are_copies |= fields is not None and np.allclose(fields, fields[:, :1], rtol=1e-6, atol=0)
+        are_copies |= fields is not None and fields.shape[1] > 1 and _are_alike(fields)
         if are_copies and features.shape[1] > 1:
             self._fail(
                 f"collapsed: its {features.shape[1]} features are all copies of one another",
@@ -103,6 +105,10 @@ class StopOnFailure(keras.callbacks.Callback):
 
 def _as_matrix(rows: Any) -> np.ndarray:
     return np.nan_to_num(np.asarray(rows, "float64")).reshape(len(rows), -1)
+
+
+def _are_alike(columns: np.ndarray) -> bool:
+    return np.allclose(columns, columns[:, :1], rtol=1e-6, atol=0)
 
 
 def _is_correlated(rows: np.ndarray) -> bool:

@@ -18,8 +18,8 @@ _MOST_VALUES = 50_000  # In one histogram.
 class RBMSummaries(keras.callbacks.Callback):
     """Writes weight and hidden-activity histograms and, for images, filters and reconstructions.
 
-    `DBNPretrainer` adds one for each layer when it is given a `TensorBoard` callback. There are no
-    filters for a coupling whose `hidden_width` is not `units`.
+    `DBNPretrainer` adds one for each layer when it is given a `TensorBoard` callback. A
+    convolution's filters are shown for every layer, and for signals too.
 
     Args:
         log_dir: Where to write.
@@ -65,6 +65,10 @@ class RBMSummaries(keras.callbacks.Callback):
             if flat.size > _MOST_VALUES:
                 flat = np.random.default_rng(0).choice(flat, _MOST_VALUES)
             tf.summary.histogram(name, flat[np.isfinite(flat)])
+        if top.coupling.is_shared:
+            tf.summary.image(
+                "filters", pictures.tile(pictures.shared_filter_images(top.kernel))[None]
+            )
         if self.image_shape is None:
             return
         values = values[:32]
@@ -72,7 +76,7 @@ class RBMSummaries(keras.callbacks.Callback):
             values = rbm.decode(values)
         pair = pictures.unit_range(self.inputs[:32], np.asarray(values), shape=self.image_shape)
         tf.summary.image("reconstructions", pictures.side_by_side(*pair)[None])
-        # Where a unit is repeated across positions, its copies would fill the picture.
-        if not self.below and top.hidden.width == top.units:
+        # Where a coupling of the user's repeats a unit, its copies would fill the picture.
+        if not (self.below or top.coupling.is_shared) and top.hidden.width == top.units:
             filters = pictures.filter_images(top.coupling.matrix(top), self.image_shape)
             tf.summary.image("filters", pictures.tile(filters)[None])

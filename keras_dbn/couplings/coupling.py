@@ -1,7 +1,7 @@
 """What an RBM needs of a coupling."""
 
 import abc
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import numpy as np
@@ -20,6 +20,8 @@ class Coupling(Configurable, abc.ABC):
     a row of the data had before it was flattened.
     """
 
+    is_shared: ClassVar[bool] = False  # Whether the same weights act at each position of `grids`.
+
     @abc.abstractmethod
     def kernel_shape(self, row_shape: Shape, units: int) -> Shape:
         """Returns the kernel's shape, or raises `InputError` for rows that do not suit."""
@@ -35,6 +37,10 @@ class Coupling(Configurable, abc.ABC):
     def hidden_width(self, row_shape: Shape, units: int) -> int:
         """Returns the width of `up`'s result."""
         return units
+
+    def grids(self, row_shape: Shape) -> tuple[Shape, Shape]:
+        """Returns the visible and the hidden side's positions along each axis, if `is_shared`."""
+        return (), ()
 
     def matrix_rows(self, rbm: keras.Layer, numbers: Any) -> tf.Tensor:
         """Returns these rows of the (visible, hidden) matrix that acts as the RBM's `up` does."""

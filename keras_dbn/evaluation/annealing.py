@@ -18,9 +18,10 @@ class Annealer:
 
     def __init__(self, rbm: RBMLayer, typical: tf.Tensor, steps: int) -> None:
         self._rbm, self._steps = rbm, steps
+        hidden = rbm.hidden.mean(rbm.hidden_field(typical))
         self._bases = [
             (side.fitted_bias(values) - side.bias) / side.scale
-            for side, values in ((rbm.visible, typical), (rbm.hidden, rbm.call(typical)))
+            for side, values in ((rbm.visible, typical), (rbm.hidden, hidden))
         ]
         self._base_log_partition = float(
             rbm.visible.log_partition(self._bases[0][None])[0]
@@ -39,7 +40,8 @@ class Annealer:
         return self._base_log_partition - self._run(key, start, 1.0, 0.0)[0].numpy()
 
     def _run(self, key: noise.Key, start: tf.Tensor, *ends: float) -> tuple[tf.Tensor, tf.Tensor]:
-        anneal = compiled_once(self._rbm, "anneal", functools.partial(_anneal, self._rbm))
+        xla = not self._rbm.coupling.is_shared
+        anneal = compiled_once(self._rbm, "anneal", functools.partial(_anneal, self._rbm), xla)
         total, betas = 0, tf.constant(ends, self._rbm.dtype)
         for first in range(0, self._steps, _STEPS_IN_A_CALL):
             span = tf.constant([first, min(_STEPS_IN_A_CALL, self._steps - first), self._steps])

@@ -105,18 +105,20 @@ def why_no_likelihood(rbms: list[RBMLayer]) -> str | None:
                 f"{type(below).__name__} overrides `free_energy`, but the sums and the annealing "
                 "follow only the fields and the unit types. Put the change in one of those."
             )
+        if above and below.hidden.pooled_shape != below.hidden.shape:
+            return f"The bound needs every hidden unit to be passed up, but '{below.name}' pools."
         if above and _states_of(below.hidden) != _states_of(above.visible):
             return (
                 f"The bound needs matching unit types between layers, but '{below.name}' has "
-                f"{type(below.hidden).__name__} hidden units and '{above.name}' has "
-                f"{type(above.visible).__name__} visible units."
+                f"{type(below.hidden.base()).__name__} hidden units and '{above.name}' has "
+                f"{type(above.visible.base()).__name__} visible units."
             )
     return None
 
 
 def _states_of(side: UnitType) -> list[tuple]:
     parts = getattr(side, "parts", [side])
-    return [(type(part), part.variable_numbers(part.width).tolist()) for part in parts]
+    return [(type(part.base()), part.variable_numbers(part.width).tolist()) for part in parts]
 
 
 def _stack(model: Any) -> list[RBMLayer]:

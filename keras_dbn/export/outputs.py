@@ -1,6 +1,7 @@
 """The named outputs of each kind of Keras model."""
 
 import contextlib
+import math
 import re
 from typing import Any
 
@@ -31,12 +32,15 @@ def model_outputs(model: keras.Model, visible: tf.Tensor, labels: Any = None) ->
     """
     outputs: Tensors
     if hasattr(model, "reconstruct"):
-        features = model(visible, training=False)
+        features = flat_rows(model(visible, training=False))
         outputs = {"features": features, "reconstruction": model.reconstruct(visible)}
     elif _is_unrolled(model):
         encoder, decoder = model.layers
         features = encoder(visible, training=False)
-        outputs = {"features": features, "reconstruction": decoder(features, training=False)}
+        outputs = {
+            "features": flat_rows(features),
+            "reconstruction": decoder(features, training=False),
+        }
     elif labels is not None or _is_classifier(model):
         scores, outputs = _with_features(model, visible)
         outputs["probabilities"] = _probabilities(model, tf.cast(scores, tf.float32))
@@ -52,6 +56,11 @@ def model_outputs(model: keras.Model, visible: tf.Tensor, labels: Any = None) ->
     elif labels is not None:
         raise InputError(f"`labels` are for a classifier, which {model.name!r} is not. Drop them.")
     return outputs
+
+
+def flat_rows(maps: tf.Tensor) -> tf.Tensor:
+    """Returns features as a matrix, also those of a convolutional layer."""
+    return maps if len(maps.shape) == 2 else tf.reshape(maps, (-1, math.prod(maps.shape[1:])))
 
 
 def _is_unrolled(model: keras.Model) -> bool:

@@ -5,7 +5,12 @@ from keras_dbn.figures.column_bars import importance_chart
 from keras_dbn.figures.confusion import confusion_charts
 from keras_dbn.figures.curves import finetuning_curves, rbm_curves
 from keras_dbn.figures.feature_map import feature_chart
-from keras_dbn.figures.image_grids import filter_chart, reconstruction_chart, sample_chart
+from keras_dbn.figures.image_grids import (
+    convolution_chart,
+    filter_chart,
+    reconstruction_chart,
+    sample_chart,
+)
 from keras_dbn.figures.probabilities import probability_charts
 from keras_dbn.figures.residuals import rating_chart, residual_chart
 from keras_dbn.figures.style import DOTS_PER_INCH, Chart, as_png, write_charts
@@ -16,6 +21,7 @@ __all__ = [
     "anomaly_chart",
     "as_png",
     "confusion_charts",
+    "convolution_chart",
     "feature_chart",
     "filter_chart",
     "finetuning_curves",

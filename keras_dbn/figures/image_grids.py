@@ -1,12 +1,16 @@
 """Filters, reconstructions and samples, with every pixel kept sharp."""
 
+import math
+
 import numpy as np
 from matplotlib.figure import Figure
 
 from keras_dbn.figures.style import DOTS_PER_INCH, Chart, blank_figure
-from keras_dbn.pictures import side_by_side, tile
+from keras_dbn.pictures import shared_filter_images, side_by_side, tile
 
 _GRID_PIXELS = 900
+_MOST_CURVES = 32
+_MOST_CHANNELS = 6
 
 
 def filter_chart(images: np.ndarray) -> Chart:
@@ -16,6 +20,24 @@ def filter_chart(images: np.ndarray) -> Chart:
         "Mid-grey is zero, lighter is positive and darker is negative."
     )
     return Chart("filters", "Filters", caption, _figure(tile(_fitted(images))))
+
+
+def convolution_chart(kernel: np.ndarray) -> Chart:
+    """Returns a convolution's filters: as images, or as curves if they slide along a signal."""
+    if kernel.ndim == 4:
+        return filter_chart(shared_filter_images(kernel))
+    filters = kernel[:, :_MOST_CHANNELS, :_MOST_CURVES]
+    figure = blank_figure(7.5, 0.3 + 1.1 * (rows := math.ceil(filters.shape[-1] / 4)))
+    for number, weights in enumerate(np.moveaxis(filters, -1, 0), 1):
+        axes = figure.add_subplot(rows, 4, number)
+        axes.axhline(0, color="0.8", linewidth=0.8)
+        axes.plot(weights, linewidth=1)
+        axes.set_axis_off()
+    caption = (
+        f"The first layer's filters, {len(kernel)} samples long, each on its own scale and with a "
+        "curve for each channel. The grey line is zero."
+    )
+    return Chart("filters", "Filters", caption, figure)
 
 
 def reconstruction_chart(inputs: np.ndarray, rebuilt: np.ndarray, maker: str) -> Chart:

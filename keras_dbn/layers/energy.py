@@ -27,7 +27,8 @@ class EnergyLayer(keras.layers.Layer):
         visible, _ = self.split_gaps(self.as_rows(inputs))
         # Under backpropagation, Keras warns about a weight that has no gradient at all.
         unused = 0 * tf.reduce_sum(self.visible.bias)
-        return self.hidden.mean(self.hidden_field(visible) + unused)
+        features = self.hidden.pooled(self.hidden.mean(self.hidden_field(visible) + unused))
+        return tf.reshape(features, (-1, *self.hidden.pooled_shape))
 
     def hidden_field(self, visible: tf.Tensor) -> tf.Tensor:
         """Returns what flat visible rows, with gaps as zeros, send to the hidden side."""
@@ -51,8 +52,9 @@ class EnergyLayer(keras.layers.Layer):
         return shaped_like(self.decode(self.call(inputs)), inputs)
 
     def decode(self, hidden: tf.Tensor) -> tf.Tensor:
-        """Returns the flat visible means given hidden values."""
-        return self.visible.mean(self.visible_field(hidden))
+        """Returns the flat visible means given hidden values, such as `call` gives."""
+        flat = tf.reshape(hidden, (-1, math.prod(self.hidden.pooled_shape)))
+        return self.visible.mean(self.visible_field(self.hidden.unpooled(flat)))
 
     def as_rows(self, inputs: Any) -> tf.Tensor:
         """Returns the inputs as a flat float matrix. In a graph, it checks only their width."""
@@ -120,7 +122,9 @@ class EnergyLayer(keras.layers.Layer):
         return f"{type(self).__name__} '{self.name}'"
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
-        return (input_shape[0], self.coupling.hidden_width(tuple(input_shape[1:]), self.units))
+        if not self.built:
+            self.build(tuple(input_shape))
+        return (input_shape[0], *self.hidden.pooled_shape)
 
 
 def shaped_like(rows: tf.Tensor, inputs: Any) -> tf.Tensor:

@@ -42,7 +42,9 @@ def draw_gaps(
             if can_run_away(rbm):
                 field = tf.where(has_run_away(rbm, field), 0.0, field)
             values = rbm.hidden.sample(next(keys), field)
+            values = values if rbm is rbms[-1] else rbm.hidden.pooled(values)
         for rbm in reversed(rbms):
+            values = values if rbm is rbms[-1] else rbm.hidden.unpooled(values)
             values = rbm.visible.sample(next(keys), rbm.visible_field(values))
         return tf.where(missing, values, rows)
 

@@ -45,6 +45,7 @@ def draw(
     else:
         for rbm in lower:
             initial = rbm.call(initial)
+        initial = tf.reshape(initial, (-1, top.visible.width))
         field = top.hidden_field(top.split_gaps(initial)[0])
         field, cooling_steps = tf.broadcast_to(field, (n, top.hidden.width)), 1
 
@@ -66,7 +67,7 @@ def draw(
             restarts > tf.cast(3 + steps // 10, top.dtype), tf.constant(np.nan, top.dtype), values
         )
     for depth, rbm in reversed(list(enumerate(rbms))):
-        field = rbm.visible_field(values)
+        field = rbm.visible_field(values if rbm is top else rbm.hidden.unpooled(values))
         values = rbm.visible.sample(noise.fold(key, 2 + depth), field)
     return values, rbms[0].visible.mean(field)
 
@@ -83,7 +84,8 @@ def sample(
         initial = bottom.as_rows(initial)
         if len(initial) not in (1, n):
             raise InputError(f"`initial` must have 1 or {n} rows, but it has {len(initial)}.")
-    compiled = compiled_once(bottom, ("sample", *map(id, rbms)), functools.partial(draw, rbms))
+    name, xla = ("sample", *map(id, rbms)), not any(rbm.coupling.is_shared for rbm in rbms)
+    compiled = compiled_once(bottom, name, functools.partial(draw, rbms), xla)
     draws, their_means = compiled(_next_key(rbms, seed), n, tf.constant(steps), initial)
     rows = their_means if means else draws
     if not tf.is_symbolic_tensor(rows) and not np.isfinite(rows).all():

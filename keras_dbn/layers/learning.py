@@ -108,7 +108,8 @@ def gradients(
     found = tape.gradient(total, [weight.value for weight in weights], unconnected_gradients="zero")
     # A weight that is read through `tf.gather` has a sparse gradient.
     by_id = dict(zip(map(id, weights), map(tf.convert_to_tensor, found), strict=True))
-    # A frozen bias cannot make up for the kernel's step.
+    # A frozen or a shared bias cannot make up for the kernel's step.
+    centered = centered and not rbm.coupling.is_shared
     if centered and {id(rbm.kernel), id(rbm.visible.bias), id(rbm.hidden.bias)} <= by_id.keys():
         _center(rbm, batch, by_id, factors, scale)
     return list(by_id.values())

@@ -17,6 +17,7 @@ from keras_dbn.layers.gaps import fill_gaps
 from keras_dbn.objectives import Likelihood, Objective
 from keras_dbn.samplers import ContrastiveDivergence, Sampler
 from keras_dbn.unit_types import Bernoulli, UnitType
+from keras_dbn.unit_types.repeated import Repeated
 
 _PIECES = {
     "visible": UnitType,
@@ -53,7 +54,8 @@ class RBMLayer(EnergyLayer):
         bias_initializer, bias_regularizer, bias_constraint: As in `Dense`, for both sides.
         sparsity_target: The mean activity towards which each hidden unit is pushed.
         sparsity_weight: The strength of that push.
-        centered: Whether SGD follows the centred gradient (Melchior et al., 2016).
+        centered: Whether SGD follows the centred gradient (Melchior et al., 2016). Biases that
+            positions share cannot be centred.
         seed: Fixes the default initial weights, the noise and the order of the rows in training,
             and the sequence of results from `sample`.
 
@@ -102,6 +104,8 @@ class RBMLayer(EnergyLayer):
         self.centered = centered
         self.seed = None if seed is None else require_count("seed", seed, minimum=0)
         self._check_arguments()
+        if self.coupling.is_shared:
+            self.visible, self.hidden = Repeated(self.visible), Repeated(self.hidden)
 
     def _check_arguments(self) -> None:
         for name, kind in _PIECES.items():
@@ -161,6 +165,8 @@ class RBMLayer(EnergyLayer):
             "constraint": self.bias_constraint,
             "autocast": False,
         }
+        if self.coupling.is_shared:
+            self.visible.grid, self.hidden.grid = self.coupling.grids(row_shape)
         with keras.name_scope("visible"):
             self.visible.attach(math.prod(row_shape), self.dtype, bias)
         with keras.name_scope("hidden"):
@@ -233,15 +239,17 @@ class RBMLayer(EnergyLayer):
     def adapt(self, inputs: Any) -> None:
         """Sets the visible bias to fit the data's column means, which speeds up early training."""
         rows = self.as_rows(inputs)
-        self.visible.bias.assign(self.visible.fitted_bias(rows))
+        self.visible.fit_bias(rows)
 
     def get_config(self) -> dict[str, Any]:
         plain = ("units", "sparsity_target", "sparsity_weight", "centered", "seed")
         serialize = keras.saving.serialize_keras_object
+        objects = {name: getattr(self, name) for name in _OBJECT_ARGUMENTS}
+        objects |= {"visible": self.visible.base(), "hidden": self.hidden.base()}
         return {
             **with_format(super().get_config()),
             **{name: getattr(self, name) for name in plain},
-            **{name: serialize(getattr(self, name)) for name in _OBJECT_ARGUMENTS},
+            **{name: serialize(each) for name, each in objects.items()},
         }
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The likelihood's update under a dense coupling, from one product of both phases' statistics.
+"""The likelihood's update under our own couplings, from one product of both phases' statistics.
 
 Autodiff gives the same update, but computes each phase's field again and takes a product for each.
 """
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from keras_dbn.couplings import Dense
+from keras_dbn.couplings import Convolution, Dense
 from keras_dbn.layers.batch import Batch, gradient_only, weighted_sum
 from keras_dbn.layers.energy import EnergyLayer
 from keras_dbn.objectives import Likelihood
@@ -27,9 +27,9 @@ def applies_to(rbm: EnergyLayer) -> bool:
     """Returns whether the RBM's loss is the one that is worked out here. A subclass's is not."""
     return (
         type(rbm.objective) is Likelihood
-        and rbm.kernel_is_matrix
-        and not rbm.overrides("free_energy")
-        and all(map(_is_known, (rbm.visible, rbm.hidden)))
+        and type(rbm.coupling) in (Dense, Convolution)
+        and not rbm.overrides("free_energy", "hidden_field", "visible_field")
+        and all(_is_known(side.base()) for side in (rbm.visible, rbm.hidden))
     )
 
 
@@ -74,7 +74,10 @@ def loss(rbm: EnergyLayer, batch: Batch, draw: Draw, push: Any) -> tuple[tf.Tens
     hidden = tf.concat([hidden, rbm.hidden.mean(draw.field)], 0)
     hidden = hidden * signed[:, None] / rbm.hidden.scale
     # The fields above are constants, so the kernel's gradient comes from this term alone.
-    gaps = gradient_only(Dense.fused_energy(rbm, visible, hidden))
+    if rbm.kernel_is_matrix:
+        gaps = gradient_only(Dense.fused_energy(rbm, visible, hidden))
+    else:
+        gaps = gradient_only(rbm.hidden_field(visible) * tf.stop_gradient(-hidden))
     for side, gap, rows, row_weights in (
         (rbm.visible, visible_gap, visible, signed),
         (rbm.hidden, hidden_gap, hidden * rbm.hidden.scale, tf.ones_like(signed)),

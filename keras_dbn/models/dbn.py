@@ -1,6 +1,7 @@
 """The deep belief network."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -43,7 +44,7 @@ class DBN(Stack):
         super().__init__(list(rbms), **kwargs)
 
     def build(self, input_shape: tuple) -> None:
-        unchecked = [pair for pair in itertools.pairwise(self.rbms) if not pair[0].hidden_width]
+        unchecked = [pair for pair in itertools.pairwise(self.rbms) if not _is_known(*pair)]
         super().build(input_shape)
         with tf.init_scope():
             for below, above in unchecked:
@@ -118,7 +119,8 @@ class DBN(Stack):
         model = Regressor(layers, name="regressor")
         model.target_scale = np.ravel(target_scale)
         # The curvature of a squared error grows with the number of features under it.
-        optimizer = optimizer or transfer.sgd(self.rbms, min(0.02, 2 / self.rbms[-1].hidden.width))
+        features = math.prod(self.rbms[-1].hidden.pooled_shape)
+        optimizer = optimizer or transfer.sgd(self.rbms, min(0.02, 2 / features))
         transfer.compile_and_build(model, optimizer, loss, loss_weights=loss_weight)
         return model
 
@@ -158,19 +160,27 @@ class DBN(Stack):
         return cls(**{**config, "rbms": keras.saving.deserialize_keras_object(config["rbms"])})
 
 
+def _is_known(below: RBMLayer, above: RBMLayer) -> bool:
+    """Returns whether both sides of a joint have their layout, without the shape of the rows."""
+    return below.hidden_width is not None and (above.built or not above.coupling.is_shared)
+
+
 def _check_joint(below: RBMLayer, above: RBMLayer) -> None:
     """Tries the upper RBM's domain on what the lower one can pass up, once its width is known."""
-    if (width := below.hidden_width) is None:
+    if not _is_known(below, above):
         return
+    width = math.prod(below.hidden.pooled_shape) if below.built else below.units
     if above.built and above.visible.width != width:
         raise InputError(
             f"'{above.name}' was built for {above.visible.width} inputs, but '{below.name}' has "
             f"{width} units. Put a new RBM on top of it."
         )
-    fields = np.random.default_rng(0).normal(scale=5, size=(32, width)).astype("float32")
-    if complaint := above.visible.complaint(np.asarray(below.hidden.activate(fields))):
+    fields = np.random.default_rng(0).normal(scale=5, size=(32, below.hidden_width))
+    features = below.hidden.pooled(below.hidden.activate(fields.astype("float32")))
+    if complaint := above.visible.complaint(np.asarray(features)):
         raise InputError(
-            f"'{above.name}' has {type(above.visible).__name__} visible units, which cannot take "
-            f"what the {type(below.hidden).__name__} units of '{below.name}' pass up: it "
-            f"{complaint.split(', but')[0]}. Give it Gaussian visible units, or matching ones."
+            f"'{above.name}' has {type(above.visible.base()).__name__} visible units, which cannot "
+            f"take what the {type(below.hidden.base()).__name__} units of '{below.name}' pass "
+            f"up: it {complaint.split(', but')[0]}. Give it Gaussian visible units, or matching "
+            "ones."
         )

@@ -69,7 +69,8 @@ class Monitor(keras.metrics.Metric):
 
 def _score(rbm: RBMLayer, key: noise.Key, batch: Batch) -> tf.Tensor:
     observed = tf.ones_like(batch.visible) if batch.observed is None else batch.observed
-    errors = tf.square(rbm.decode(rbm.hidden.mean(batch.field)) - batch.visible) * observed
+    rebuilt = rbm.visible.mean(rbm.visible_field(rbm.hidden.mean(batch.field)))
+    errors = tf.square(rebuilt - batch.visible) * observed
     ones = tf.ones_like(batch.weights)
     pseudo = pseudo_log_likelihood(rbm, key, batch) if has_pseudo_likelihood(rbm) else ones
     by_row = Scores(tf.reduce_sum(errors, 1), tf.reduce_sum(observed, 1), pseudo, ones)

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -152,9 +153,10 @@ class DBNPretrainer:
 
 def features_of(rbm: RBMLayer, rows: Rows) -> Rows:
     """Returns an RBM's features: computed now if they and the rows fit in memory, else lazily."""
-    if not rows.fits_on_device or len(rows) * rbm.hidden.width * 4 > MEMORY_BYTES:
+    shape = rbm.hidden.pooled_shape
+    if not rows.fits_on_device or len(rows) * math.prod(shape) * 4 > MEMORY_BYTES:
         return rows.then(_Features(rbm))
-    features, start = np.empty((len(rows), rbm.hidden.width), rbm.dtype), 0
+    features, start = np.empty((len(rows), *shape), rbm.dtype), 0
     compute = compiled_once(rbm, "features", rbm.call, xla=False)
     for chunk in rows.chunks():
         features[start : start + len(chunk)] = (

@@ -19,11 +19,13 @@ from keras_dbn.models.stack import Stack
 from keras_dbn.training.arguments import dense, rows_of
 from keras_dbn.training.steps import InspectingModel
 
+SHARED_RATE = 0.003  # Adam's, for a convolution.
+
 
 def default_learning_rate(rbm: RBMLayer) -> float:
     """Returns a rate for SGD with momentum 0.9 that suits the RBM's units."""
     rate = min(rbm.visible.learning_rate, rbm.hidden.learning_rate)
-    width = rbm.hidden_width or rbm.units
+    width = rbm.units if rbm.coupling.is_shared else rbm.hidden_width or rbm.units
     if rbm.sampler.state_shape(width) is not None:
         rate = min(rate, 0.005)  # Persistent chains must keep up with the weights.
     # Nothing saturates an unbounded visible mean, and its curvature grows with the hidden width.
@@ -32,10 +34,11 @@ def default_learning_rate(rbm: RBMLayer) -> float:
 
 def default_optimizer(rbm: RBMLayer, learning_rate: Any = None, momentum: float = 0.9) -> Any:
     """Returns SGD with momentum. For unbounded units it clips the gradients that outliers cause."""
+    positions = rbm.hidden.width / rbm.hidden.base().width if rbm.built else 1.0
     return keras.optimizers.SGD(
         default_learning_rate(rbm) if learning_rate is None else learning_rate,
         momentum=momentum,
-        clipvalue=1.0 if rbm.visible.unbounded or rbm.hidden.unbounded else None,
+        clipvalue=positions if rbm.visible.unbounded or rbm.hidden.unbounded else None,
         # Keras would number the name, and TensorFlow keeps a kernel for every variable name.
         name="sgd",
     )
@@ -74,11 +77,16 @@ class RBMModel(Stack, InspectingModel):
         return [self._monitor] if self.compiled else []
 
     def compile(self, optimizer: Any = None, **kwargs: Any) -> None:
-        """Configures training. Without an optimizer, it is SGD at a rate that suits the units."""
+        """Configures training. Without an optimizer, it is SGD at a rate that suits the units.
+
+        A convolution gets Adam, since its gradient is a sum over any number of positions.
+        """
         for name in ("loss", "loss_weights", "metrics", "weighted_metrics"):
             if kwargs.get(name) is not None:
                 raise InputError(f"An RBM has its own objective and metrics, so drop `{name}`.")
         with self.distribute_strategy.scope():
+            if optimizer is None and self.rbm.coupling.is_shared:
+                optimizer = keras.optimizers.Adam(SHARED_RATE, name="adam")
             super().compile(
                 default_optimizer(self.rbm) if optimizer is None else optimizer, **kwargs
             )
@@ -127,6 +135,9 @@ class RBMModel(Stack, InspectingModel):
         y = sample_weight
         return super().evaluate(x, y, batch_size, verbose, sample_weight, *args, **kwargs)
 
+    def reconstruct(self, inputs: Any) -> tf.Tensor:
+        return self.rbm.reconstruct(inputs)
+
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         rows, weights = self._unpack(data)
         rbm, replicas = self.rbm, self.distribute_strategy.num_replicas_in_sync
@@ -142,7 +153,9 @@ class RBMModel(Stack, InspectingModel):
             gradients = learning.gradients(rbm, key, batch, draw, scale, centered)
             return gradients, batch, draw.state, dict(draw.logs)
 
-        if replicas > 1:  # Then the loop around this step is a plain graph.
+        if (
+            replicas > 1 and not rbm.coupling.is_shared
+        ):  # Then the loop around this step is a plain graph.
             gradients_of = tf.function(gradients_of, jit_compile=True, autograph=False)
         gradients, batch, chains, logs = gradients_of(rows, weights, *learning.replica_state(rbm))
         scores = self._monitor.record(rbm, batch, logs)

@@ -29,7 +29,7 @@ class Stack(keras.Model):
         for rbm in self.rbms:
             if not rbm.built:
                 rbm.build(tuple(input_shape))
-            input_shape = (None, rbm.hidden.width)
+            input_shape = (None, *rbm.hidden.pooled_shape)
 
     def call(self, inputs: Any) -> tf.Tensor:
         for rbm in self.rbms:

@@ -1,5 +1,6 @@
 """Copying a stack's weights into stock Keras layers."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -27,18 +28,31 @@ def upward(rbms: Sequence[RBMLayer], noise: Noise, seeds: Seeds, *head: keras.La
     for argument, amount in noise._asdict().items():
         if not 0 <= amount < 1:
             raise InputError(f"`{argument}` must be at least 0 and below 1, not {amount!r}.")
+    bottom = rbms[0]
     layers = [
-        keras.Input(tuple(rbms[0].row_shape)),
-        keras.layers.Flatten(name="flatten", dtype=rbms[0].dtype),
-        _gaps_to_zero(rbms[0]),
+        keras.Input(tuple(bottom.row_shape)),
+        *(
+            _reshaping(tuple(bottom.row_shape), bottom.visible.shape, bottom)
+            if bottom.coupling.is_shared
+            else [keras.layers.Flatten(name="flatten", dtype=bottom.dtype)]
+        ),
+        _gaps_to_zero(bottom.visible),
     ]
+    shape = bottom.visible.shape
     for number, rbm in enumerate(rbms, 1):
-        if rate := noise.dropout if number > 1 else noise.input_dropout:
+        layers += _reshaping(shape, rbm.visible.shape, rbm)
+        rate = noise.dropout if number > 1 else noise.input_dropout
+        # Filters have few weights, which dropout between them would only slow down.
+        if rate and (number == 1 or not rbm.coupling.is_shared):
             layers.append(keras.layers.Dropout(rate, seed=next(seeds), name=f"dropout_{number}"))
         if number == 1 and noise.input_noise:
             deviation = noise.input_noise
             layers.append(keras.layers.GaussianNoise(deviation, next(seeds), name="input_noise"))
         layers += _means(rbm.coupling.up_layers, rbm, rbm.hidden, next(seeds), f"hidden_{number}")
+        layers += rbm.hidden.pooling_layers(f"hidden_{number}_pooling", rbm.dtype_policy)
+        shape = rbm.hidden.pooled_shape
+    if head:
+        layers += _reshaping(shape, (math.prod(shape),), rbms[-1])
     if head and noise.dropout:
         layers.append(keras.layers.Dropout(noise.dropout, seed=next(seeds), name="dropout_top"))
     return [*layers, *head]
@@ -46,12 +60,15 @@ def upward(rbms: Sequence[RBMLayer], noise: Noise, seeds: Seeds, *head: keras.La
 
 def downward(rbms: Sequence[RBMLayer], seeds: Seeds) -> keras.Sequential:
     """Returns the layers that turn top features back into rows."""
-    layers = [keras.Input((rbms[-1].hidden.width,))]
+    shape = rbms[-1].hidden.pooled_shape
+    layers = [keras.Input(shape)]
     for number, rbm in reversed(list(enumerate(rbms, 1))):
+        layers += _reshaping(shape, rbm.hidden.pooled_shape, rbm)
+        layers += rbm.hidden.unpooling_layers(rbm.dtype_policy)
         name = f"visible_{number}"
         layers += _means(rbm.coupling.down_layers, rbm, rbm.visible, next(seeds), name)
-    if rbms[0].row_shape.rank > 1:
-        layers.append(keras.layers.Reshape(tuple(rbms[0].row_shape), dtype=rbms[0].dtype))
+        shape = rbm.visible.shape
+    layers += _reshaping(shape, tuple(rbms[0].row_shape), rbms[0])
     return keras.Sequential(layers, name="decoder")
 
 
@@ -90,13 +107,33 @@ def compile_and_build(model: keras.Model, optimizer: Any, loss: Any, **options: 
         model.optimizer.build(model.trainable_variables)
 
 
-def _gaps_to_zero(rbm: RBMLayer) -> keras.Layer:
+def _reshaping(shape: tuple, wanted: tuple, rbm: RBMLayer) -> list[keras.Layer]:
+    if shape == wanted:
+        return []
+    if len(wanted) == 1:
+        return [keras.layers.Flatten(dtype=rbm.dtype)]
+    return [keras.layers.Reshape(wanted, dtype=rbm.dtype)]
+
+
+def _gaps_to_zero(visible: UnitType) -> keras.Layer:
     """Returns a stock layer that zeroes each NaN, and the units that go missing with it."""
-    if type(rbm.visible).missing is UnitType.missing:
-        return keras.layers.Activation(keras.ops.nan_to_num, name="gaps_to_zero", dtype=rbm.dtype)
-    rows = keras.Input((rbm.visible.width,), dtype=rbm.dtype)
-    zeroed = keras.ops.where(rbm.visible.missing(rows), keras.ops.zeros_like(rows), rows)
-    return keras.Model(rows, zeroed, name="gaps_to_zero")
+    name = "gaps_to_zero"
+    if type(visible.base()).missing is UnitType.missing:
+        return keras.layers.Activation(keras.ops.nan_to_num, name=name, dtype=visible.dtype)
+    return _as_layer(
+        lambda rows: keras.ops.where(visible.missing(rows), keras.ops.zeros_like(rows), rows),
+        visible,
+        name,
+    )
+
+
+def _as_layer(function: Callable, side: UnitType, name: str) -> keras.Model:
+    """Returns a stock model that applies a function of flat rows to the side's units."""
+    inputs = keras.Input(side.shape, dtype=side.dtype)
+    if len(side.shape) == 1:
+        return keras.Model(inputs, function(inputs), name=name)
+    flat = function(keras.ops.reshape(inputs, (-1, side.width)))
+    return keras.Model(inputs, keras.ops.reshape(flat, (-1, *side.shape)), name=name)
 
 
 def _means(
@@ -112,5 +149,4 @@ def _means(
     )
     if target.activation is not None:
         return layers
-    inputs = keras.Input((target.width,), dtype=rbm.dtype)
-    return [*layers, keras.Model(inputs, target.activate(inputs), name=f"{name}_activation")]
+    return [*layers, _as_layer(target.activate, target, f"{name}_activation")]

@@ -44,7 +44,7 @@ class ScoreMatching(Objective):
         return tf.reduce_sum(observed * tf.square(errors), axis=1) / 2
 
     def complaint(self, rbm: keras.Layer) -> str | None:
-        if isinstance(rbm.visible, Gaussian):
+        if isinstance(rbm.visible.base(), Gaussian):
             return None
         return (
             f"needs Gaussian visible units, not {type(rbm.visible).__name__}. Use GaussianRBM, or "

@@ -6,22 +6,23 @@ from typing import Any
 from keras_dbn.encoding import Encoder
 from keras_dbn.errors import InputError
 from keras_dbn.models import DBN
+from keras_dbn.pipeline.convolutions import each_layer
 from keras_dbn.pipeline.networks import HIDDEN_TYPES
 from keras_dbn.tasks import Sizes, StackTask, Supervised
 from keras_dbn.tasks.task import is_image_like
-from keras_dbn_settings import Finetuning, Network, Pretraining, Settings, Splitting
+from keras_dbn_settings import BY_LAYER, Finetuning, Network, Pretraining, Settings, Splitting
 
 SMALL_DATA = 10_000  # Below this many rows, those held out for validation are missed.
-_BY_LAYER = ("hidden_types", "pretrain_epochs", "pretrain_rate")
 
 
 def with_members(task: StackTask, settings: Settings, encoder: Encoder, alone: bool) -> Settings:
     """Fills in `members`. Only a table's network has several, unless it is to be `alone`."""
     if not isinstance(task, Supervised):
         return dataclasses.replace(settings, members=1)
-    if is_image_like(encoder) and settings.members not in (None, 1):
-        raise InputError("`members` is for tables, but these rows are pixels. Drop it.")
-    alone |= is_image_like(encoder) or settings.finetune_epochs == 0
+    is_table = not (is_image_like(encoder) or settings.convolutions)
+    if not is_table and settings.members not in (None, 1):
+        raise InputError("`members` is for tables, but these rows are pixels or signals. Drop it.")
+    alone |= not is_table or settings.finetune_epochs == 0
     return settings.with_defaults(members=1 if alone else 5)
 
 
@@ -64,11 +65,13 @@ def complete(task: StackTask, settings: Settings, sizes: Sizes) -> Settings:
         finetune_decay=0.0 if settings.members == 1 else None,  # Members try two.
         dropout=0.0,
         input_dropout=0.0,
+        input_shift=0,
         patience=0,
     )
     if settings.patience and not sizes.validation_rows:
         raise InputError("`patience` needs validation rows, but none are held out.")
-    by_layer: dict[str, Any] = {name: _by_layer(settings, name) for name in _BY_LAYER}
+    layers = len(settings.convolutions) + len(settings.hidden_units)
+    by_layer: dict[str, Any] = {name: each_layer(settings, name, layers) for name in BY_LAYER}
     return dataclasses.replace(settings, **by_layer)
 
 
@@ -94,29 +97,32 @@ def check_stack(settings: Pretraining, encoder: Encoder) -> None:
 def for_stack(settings: Settings, dbn: DBN) -> Settings:
     """Returns the settings for fine-tuning a stack that is already trained."""
     names = {kind: name for name, kind in HIDDEN_TYPES.items()}
-    stack: dict[str, Any] = {
-        "hidden_units": tuple(rbm.units for rbm in dbn.rbms),
-        "hidden_types": tuple(names[type(rbm.hidden)] for rbm in dbn.rbms),
+    shared = [rbm for rbm in dbn.rbms if rbm.coupling.is_shared]
+    sizes: dict[str, Any] = {
+        "hidden_units": tuple(rbm.units for rbm in dbn.rbms if rbm not in shared),
+        "filters": tuple(rbm.units for rbm in shared) or (0,),
+        "kernel_size": tuple(rbm.kernel.shape[0] for rbm in shared) or None,
+        "strides": tuple(rbm.coupling.strides for rbm in shared) or None,
+        "pool_size": tuple(rbm.pool_size for rbm in shared) or None,
     }
-    if settings.hidden_units not in (None, stack["hidden_units"]):
-        widths = ",".join(map(str, stack["hidden_units"]))
-        raise InputError(
-            f"The stack from `pretrained` has the widths {widths}. Drop `hidden_units`."
-        )
-    return dataclasses.replace(settings, **stack)
+    for name, values in sizes.items():
+        if getattr(settings, name) not in (None, values):
+            found = ",".join(map(str, values or ["none"]))
+            kind = "widths" if name == "hidden_units" else name.replace("_", " ")
+            raise InputError(f"The stack from `pretrained` has the {kind} {found}. Drop `{name}`.")
+    types = tuple(names[type(rbm.hidden.base())] for rbm in dbn.rbms)
+    return dataclasses.replace(settings, **sizes, hidden_types=types)
 
 
 def describe(settings: Network, encoder: Encoder) -> str:
     widths = "-".join(map(str, (encoder.width, *settings.hidden_units)))
     types = ", ".join(dict.fromkeys(settings.hidden_types))
+    layout = f"is {widths} (`hidden_units`)"
+    if settings.convolutions:
+        sizes = ("filters", "kernel_size", "strides", "pool_size", "hidden_units")
+        listed = (f"`{name}` {','.join(map(str, getattr(settings, name)))}" for name in sizes)
+        layout = f"is convolutional ({'; '.join(listed)})"
     return (
-        f"The network is {widths} (`hidden_units`), with {types} hidden units (`hidden_types`), "
+        f"The network {layout}, with {types} hidden units (`hidden_types`), "
         f"in batches of {settings.batch_size} (`batch_size`)."
     )
-
-
-def _by_layer(settings: Settings, name: str) -> tuple | None:
-    values, layers = getattr(settings, name), len(settings.hidden_units)
-    if values is not None and len(values) not in (1, layers):
-        raise InputError(f"`{name}` has {len(values)} values, but the network has {layers} layers.")
-    return values and values * (layers // len(values))

@@ -18,6 +18,7 @@ from keras_dbn.compiled import compiled_once
 from keras_dbn.encoding import Encoder, encoder_from_config, targets_from_config
 from keras_dbn.errors import InputError
 from keras_dbn.export import Serving
+from keras_dbn.export.outputs import flat_rows
 from keras_dbn.export.reading import as_array
 from keras_dbn.files import written_whole
 from keras_dbn.formats import require_format, with_format
@@ -197,7 +198,7 @@ class FittedModel:
         values = encode(self.encoder, inputs)
         for layer in self.task.hidden_layers(self, depth):
             values = layer(values)
-        return {"features": first_member(values)}
+        return {"features": first_member(flat_rows(values))}
 
 
 def run_traced(

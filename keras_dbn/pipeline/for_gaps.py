@@ -22,7 +22,7 @@ def fit_for_gaps(
     if not has_columns(problem.encoder) or not most_updates(problem):
         return fit(problem, context, jobs=()).fitted
     idle = dataclasses.replace(
-        problem.settings, pretrain_epochs=[0] * len(problem.settings.hidden_units)
+        problem.settings, pretrain_epochs=[0] * len(problem.settings.hidden_types)
     )
     fitted = fit(dataclasses.replace(problem, settings=idle), context, jobs=()).fitted
     fitted.machines[FILLING] = train_filling(problem, context, units)

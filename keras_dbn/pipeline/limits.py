@@ -1,6 +1,7 @@
 """Refusing a network that could not be trained."""
 
 import itertools
+from collections.abc import Sequence
 
 from keras_dbn.sizes import UNIT_COPIES, WEIGHT_COPIES, require_room
 from keras_dbn_settings import Settings
@@ -9,8 +10,12 @@ _SCORED_ROWS = 2000  # About as many as go through the network at once when it i
 _SCORING_COPIES = 2  # A unit's input and its mean.
 
 
-def check_network(settings: Settings, widths: list[int], rows: int) -> None:
-    """Takes complete settings, every layer's width from the inputs on, and the training rows."""
+def check_network(
+    settings: Settings, widths: list[int], rows: int, maps: Sequence[int] = ()
+) -> None:
+    """Takes complete settings, every dense layer's width from its inputs on, the training rows,
+    and the number of units in each convolutional layer.
+    """
     members = settings.members
     weights = members * sum(below * above for below, above in itertools.pairwise(widths))
     chains = 0
@@ -23,9 +28,10 @@ def check_network(settings: Settings, widths: list[int], rows: int) -> None:
         "`hidden_units`" + " or `members`" * (members > 1): WEIGHT_COPIES * weights
         + _SCORING_COPIES * min(rows, _SCORED_ROWS) * members * max(widths[1:]),
         "`batch_size` or `hidden_units`": UNIT_COPIES * batch * members * max(widths),
+        "`batch_size` or `filters`": UNIT_COPIES * batch * sum(maps),
         "`num_chains` or `num_temperatures`": UNIT_COPIES
         * chains
-        * max(widths[0], *settings.hidden_units),
+        * max(widths[0], *settings.hidden_units, *maps),
     }
     name = "The network " + "-".join(map(str, widths))
     require_room(name, settings.hidden_units, values)

@@ -1,5 +1,6 @@
 """The Keras models and optimizers that settings describe."""
 
+import functools
 import math
 from typing import Any
 
@@ -7,10 +8,11 @@ import keras
 
 from keras_dbn import objectives, samplers
 from keras_dbn.encoding import Encoder
-from keras_dbn.layers import RBMLayer
+from keras_dbn.layers import ConvRBM, RBMLayer
 from keras_dbn.models import DBN
 from keras_dbn.models.rbm_model import default_learning_rate, default_optimizer
 from keras_dbn.models.transfer import sgd_limits
+from keras_dbn.pipeline import convolutions
 from keras_dbn.pipeline.visible import row_shape
 from keras_dbn.tasks import StackTask
 from keras_dbn.unit_types import Bernoulli, Gaussian, NoisyReLU, UnitType
@@ -28,16 +30,19 @@ def make_dbn(settings: Pretraining, encoder: Encoder) -> DBN:
     """Returns a built, untrained stack."""
     rbms: list[RBMLayer] = []
     visible = encoder.unit_type()
-    for index, units in enumerate(settings.hidden_units):
+    makers = [
+        *(functools.partial(ConvRBM, **each) for each in convolutions.arguments(settings, encoder)),
+        *(functools.partial(RBMLayer, units) for units in settings.hidden_units),
+    ]
+    for index, make in enumerate(makers):
         hidden = HIDDEN_TYPES[settings.hidden_types[index]]()
         seed = (1000 * settings.seed + index) % 2**31
         is_sparse = settings.sparsity_target and not isinstance(hidden, Gaussian)
         decay = settings.weight_decay
-        rbm = RBMLayer(
-            units,
+        rbm = make(
             visible=visible,
             hidden=hidden,
-            objective=_objective(settings, None if index else encoder),
+            objective=_objective(settings, None if index or settings.convolutions else encoder),
             sampler=_sampler(settings),
             kernel_initializer=_kernel_initializer(settings, index, seed),
             kernel_regularizer=keras.regularizers.L2(decay / 2) if decay else None,
@@ -57,7 +62,7 @@ def make_dbn(settings: Pretraining, encoder: Encoder) -> DBN:
 def copy_dbn(dbn: DBN, precision: str) -> DBN:
     """Returns an equal stack with the given policy, made in the current distribution scope."""
     copy = DBN(
-        [RBMLayer.from_config(r.get_config() | {"dtype": precision}) for r in dbn.rbms], name="dbn"
+        [type(r).from_config(r.get_config() | {"dtype": precision}) for r in dbn.rbms], name="dbn"
     )
     copy.build((None, *dbn.rbms[0].row_shape))
     copy.set_weights(dbn.get_weights())
@@ -71,6 +76,8 @@ def pretraining_optimizers(settings: Pretraining, dbn: DBN, rows: int) -> list[k
         is_adam = settings.pretrain_optimizer == "adam"
         rate = 2 * _ADAM_RATE if is_adam else default_learning_rate(rbm)
         rate = settings.pretrain_rate[index] if settings.pretrain_rate else rate
+        if rbm.coupling.is_shared and not is_adam:  # The gradient is a sum over the positions.
+            rate /= math.prod(rbm.hidden.grid)
         updates = settings.pretrain_epochs[index] * math.ceil(rows / settings.batch_size)
         schedule = _schedule(settings.pretrain_schedule, rate, updates)
         if is_adam:
@@ -118,7 +125,7 @@ def make_network(
 
 
 def _objective(settings: Pretraining, encoder: Encoder | None) -> objectives.Objective:
-    """`encoder` is given for the lowest layer."""
+    """`encoder` is given for the lowest layer of a dense stack."""
     if settings.pretrain_objective == "likelihood":
         return objectives.Likelihood()
     return objectives.MaskedPrediction(steps=1, groups=encoder.unit_groups() if encoder else None)

@@ -13,7 +13,7 @@ from keras_dbn.data.splits import fold_rows
 from keras_dbn.encoding import Classes, Encoder, holds_classes
 from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.errors import InputError
-from keras_dbn.pipeline import defaults, limits
+from keras_dbn.pipeline import convolutions, defaults, limits
 from keras_dbn.pipeline.encoders import choose_encoder, named_columns
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.format_1_defaults import with_format_1_defaults
@@ -154,6 +154,8 @@ def prepare(
             x, columns, rows, settings, labelled, encoded, encoded is not None and not is_settled
         )
         notes += encoder.notes
+    if not began_in_format_1:
+        settings = convolutions.with_filters(task, settings, encoder)
 
     settings = defaults.with_members(task, settings, encoder, began_in_format_1)
     if settings.members == 1:  # Several members have their folds instead.
@@ -184,8 +186,9 @@ def prepare(
     if began_in_format_1:
         settings = with_format_1_defaults(task, settings, sizes)
     settings = defaults.complete(task, settings, sizes)
-    widths = task.all_widths([encoder.width, *settings.hidden_units], targets)
-    limits.check_network(settings, widths, len(train))
+    maps, width = convolutions.map_widths(settings, encoder)
+    widths = task.all_widths([width, *settings.hidden_units], targets)
+    limits.check_network(settings, widths, len(train), maps)
     if not pretrained:
         defaults.check_stack(settings, encoder)
     visible = encoded_rows(x, encoder, settings.binarize, has_gaps)

@@ -108,8 +108,9 @@ def reconstruction_errors(dbn: DBN, inputs: tf.Tensor) -> dict[str, list[float]]
         inputs = rbm.as_rows(inputs)
         field = rbm.hidden_field(rbm.split_gaps(inputs)[0])
         sampled = gibbs(rbm, noise.key(1), rbm.hidden.sample(noise.key(0), field), 1).visible
-        features = rbm.hidden.mean(field)
-        for values, rebuilt in zip(errors.values(), (rbm.decode(features), sampled), strict=True):
+        for values, rebuilt in zip(
+            errors.values(), (rbm.reconstruct(inputs), sampled), strict=True
+        ):
             values.append(float(np.nanmean(np.square(rebuilt - inputs))))
-        inputs = features
+        inputs = rbm.call(inputs)
     return errors

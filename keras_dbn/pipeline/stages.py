@@ -11,9 +11,11 @@ import tensorflow as tf
 from keras_dbn.callbacks import PretrainCallback, StopOnFailure
 from keras_dbn.layers import RBMLayer
 from keras_dbn.models import DBN, DBNPretrainer
-from keras_dbn.pipeline import networks
+from keras_dbn.pipeline import convolutions, networks
 from keras_dbn.pipeline.compiling import repays_xla
 from keras_dbn.pipeline.problem import Problem
+from keras_dbn.pipeline.shifting import Shift
+from keras_dbn.tasks.with_targets import FILTER_ROWS
 from keras_dbn.training.checkpoints import fit_resumably
 
 Histories = dict[str, dict[str, list[float]]]  # By stage, and then by measure.
@@ -35,7 +37,10 @@ class Context:
 
 def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
     """Returns the trained stack."""
-    settings, rows = problem.settings, problem.visible.subset(problem.train)
+    settings, rows = (
+        problem.settings,
+        problem.visible.subset(_pretraining_rows(problem, problem.train)),
+    )
     with context.strategy.scope():
         if problem.pretrained:
             return networks.copy_dbn(problem.pretrained.dbn, settings.precision), {}
@@ -54,7 +59,8 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
         rows,
         epochs=settings.pretrain_epochs,
         batch_size=settings.batch_size,
-        validation_data=problem.visible.subset(problem.validation) or None,
+        validation_data=problem.visible.subset(_pretraining_rows(problem, problem.validation, 0.05))
+        or None,
         callbacks=[stop, *starters, *context.callbacks("pretrain")],
         checkpoint_dir=context.checkpoint_dir,
         jit_compile=repays_xla(dbn, passes, len(rows), settings.batch_size),
@@ -68,11 +74,15 @@ def finetune_network(
 ) -> tuple[keras.Model, Histories]:
     """Returns one trained network, as a float32 copy that belongs to no distribution strategy."""
     settings, (x, y) = problem.settings, _pairs(problem, problem.labelled)
+    stop = StopOnFailure(x.sample(256), name="Fine-tuning", rate_setting="`finetune_rate`")
+    if settings.input_shift:
+        shift = Shift(settings.input_shift, len(convolutions.grid_of(problem.encoder)))
+        x = x.then(shift, x.has_gaps)
+        y = x if problem.y is None else y
     with context.strategy.scope():
         optimizer = networks.finetuning_optimizer(problem.task, settings, dbn, len(x))
         model = networks.make_network(problem.task, settings, dbn, problem.targets, optimizer)
     early = keras.callbacks.EarlyStopping(patience=settings.patience, restore_best_weights=True)
-    stop = StopOnFailure(x.sample(256), name="Fine-tuning", rate_setting="`finetune_rate`")
     history = fit_resumably(
         model,
         x,
@@ -90,6 +100,14 @@ def finetune_network(
     copy = networks.make_network(problem.task, settings, plain, problem.targets)
     copy.set_weights(model.get_weights())
     return copy, {stage: history.history}
+
+
+def _pretraining_rows(problem: Problem, rows: np.ndarray, share: float = 1) -> np.ndarray:
+    """Returns them all, or for filters a sample, since each row gives those many patches."""
+    if not (problem.settings.convolutions and problem.task.is_finetuned):
+        return rows
+    chosen = np.random.default_rng(problem.settings.seed).permutation(rows)
+    return np.sort(chosen[: round(share * FILTER_ROWS)])
 
 
 def _pairs(problem: Problem, rows: np.ndarray) -> tuple:

@@ -192,6 +192,8 @@ class NetworkRun:
             yield figures.rbm_curves(history[is_rbm])
         if not is_rbm.all():
             yield figures.finetuning_curves(history[~is_rbm], fitted.model.loss, task.loss_is_per)
+        if (bottom := fitted.dbn.rbms[0]).coupling.is_shared:
+            yield figures.convolution_chart(bottom.kernel.numpy())
         if fitted.encoder.image_shape:
             rows = np.unique(np.linspace(0, x.shape[0] - 1, 32).astype(int))
             inputs = fitted.encoder.inputs(take(x, rows))

@@ -1,6 +1,7 @@
 """What the estimators share."""
 
 import copy
+import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +37,7 @@ class _OneLayer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     @property
     def _n_features_out(self) -> int:
-        return self.fitted_.dbn.rbms[self._layer].units
+        return math.prod(self.fitted_.dbn.rbms[self._layer].hidden.pooled_shape)
 
     def _inputs(self, X: Any) -> Any:
         check_is_fitted(self)

@@ -210,18 +210,22 @@ class StackTask(Task):
 
 
 def layers_up_to(network: keras.Sequential, depth: int) -> list[keras.Layer]:
-    return network.layers[: network.layers.index(network.get_layer(f"hidden_{depth}")) + 1]
+    """Returns those as far as a hidden layer's features, after any activation and pooling."""
+    names = [f"{layer.name}_" for layer in network.layers]
+    last = max(at for at, name in enumerate(names) if name.startswith(f"hidden_{depth}_"))
+    return network.layers[: last + 1]
 
 
 def reconstructions(
     fitted: Fitted, visible: tf.Tensor, rebuild: Any, maker: str, samples: Any = None
 ) -> Iterator[figures.Chart]:
-    """Yields the filters, images beside their reconstructions, and any samples."""
+    """Yields dense filters, images beside their reconstructions, and any samples."""
     shape: Any = fitted.encoder.image_shape
     batches = [
         np.asarray(each) for each in (visible, rebuild(visible), samples) if each is not None
     ]
     inputs, rebuilt, *drawn = pictures.unit_range(*batches, shape=shape)
-    yield figures.filter_chart(pictures.filter_images(fitted.dbn.rbms[0].kernel.numpy(), shape))
+    if not (bottom := fitted.dbn.rbms[0]).coupling.is_shared:
+        yield figures.filter_chart(pictures.filter_images(bottom.kernel.numpy(), shape))
     yield figures.reconstruction_chart(inputs, rebuilt, maker)
     yield from map(figures.sample_chart, drawn)

@@ -12,6 +12,7 @@ from keras_dbn.tasks.task import Fitted, Measures, Sample, Sizes, StackTask
 from keras_dbn.training import Rows
 from keras_dbn_settings import Settings
 
+FILTER_ROWS = 5000  # The most that a convolutional stack is pretrained on, before fine-tuning.
 _MANY_ROWS = 2000
 _PRETRAINING: dict[str, dict[str, Any]] = {
     # Without a push towards activity, many ReLU units fall silent for good.
@@ -91,6 +92,8 @@ class Supervised(StackTask):
         return (sizes.usual_width,) * (2 if is_deep else 1)
 
     def defaults(self, settings: Settings, sizes: Sizes) -> dict[str, Any]:
+        if settings.convolutions:
+            return self._for_filters(settings, sizes)
         if sizes.is_image_like:
             return {
                 "sparsity_target": 0.1,
@@ -120,6 +123,24 @@ class Supervised(StackTask):
             "finetune_optimizer": "adam",
             **finetuning,
             "patience": max(5, finetuning["finetune_epochs"] // 4) if can_stop else 0,
+        }
+
+    def _for_filters(self, settings: Settings, sizes: Sizes) -> dict[str, Any]:
+        """A rate that is given without its optimizer means what it does for dense layers."""
+        sample = dataclasses.replace(sizes, rows=min(sizes.rows, FILTER_ROWS))
+        optimizer = self.image_optimizer if settings.finetune_rate else "adam"
+        is_adam = (settings.finetune_optimizer or optimizer) == "adam"
+        return {
+            "hidden_types": "bernoulli" if settings.sampler == "pt" else "noisy_relu",
+            "pretrain_optimizer": "sgd" if settings.pretrain_rate else "adam",
+            "pretrain_schedule": "linear",
+            "pretrain_epochs": sample.epochs(100, most=20),
+            "weight_decay": 0.0,
+            "finetune_optimizer": optimizer,
+            "finetune_rate": 0.004 if is_adam else None,
+            "finetune_decay": 0.05 if is_adam else 0.0,
+            "finetune_epochs": sizes.epochs(5000, least=4, most=60),
+            "dropout": 0.25,
         }
 
     def _alone(self, sizes: Sizes, can_stop: bool) -> dict[str, Any]:

@@ -55,6 +55,15 @@ class UnitType(keras.layers.Layer, abc.ABC):
     def bias(self) -> Any:
         return self._read_bias()
 
+    def base(self) -> "UnitType":
+        """Returns the unit type as it was given to the RBM, which owns the weights."""
+        return self
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """How the units of a row are laid out."""
+        return (self.width,)
+
     @property
     def scale(self) -> Any:
         """What the units are divided by before they meet the kernel."""
@@ -128,6 +137,30 @@ class UnitType(keras.layers.Layer, abc.ABC):
         # One imagined row at the neutral mean keeps rare and unseen units away from the limits.
         neutral = self.activate(tf.zeros_like(values[:1]))
         return self.invert((total + neutral) / (tf.reduce_sum(observed, axis=0) + 1))[0]
+
+    def fit_bias(self, values: tf.Tensor) -> None:
+        self.bias.assign(self.fitted_bias(values))
+
+    @property
+    def pooled_shape(self) -> tuple[int, ...]:
+        """The layout of what a hidden side passes up. Only those in `pooling` pass up less."""
+        return self.shape
+
+    def pooled(self, values: Any) -> Any:
+        """Returns the flat rows that are passed up."""
+        return values
+
+    def unpooled(self, features: tf.Tensor) -> tf.Tensor:
+        """Returns the units' values for flat rows that come down."""
+        return features
+
+    def pooling_layers(self, name: str, dtype: Any) -> list[keras.Layer]:
+        """Returns stock layers for `pooled`."""
+        return []
+
+    def unpooling_layers(self, dtype: Any) -> list[keras.Layer]:
+        """Returns stock layers for `unpooled`."""
+        return []
 
 
 def value_range(values: np.ndarray) -> tuple[float, float]:

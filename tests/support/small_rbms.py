@@ -36,7 +36,7 @@ def small_rbm(name, spread=0.7, seed=0, **options):
 
 
 def randomised(rbm, width, spread=0.7, seed=0):
-    rbm.build((None, width))
+    rbm.build((None, *np.ravel(width).tolist()))
     rng = np.random.default_rng(seed)
     for weight in rbm.trainable_weights:
         if weight.name == "log_excess_scale":

@@ -1,0 +1,64 @@
+"""An RBM for signals and images."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from keras_dbn.couplings import Convolution
+from keras_dbn.errors import InputError, require_count
+from keras_dbn.layers.energy import shaped_like
+from keras_dbn.layers.rbm import RBMLayer
+from keras_dbn.unit_types import Bernoulli
+from keras_dbn.unit_types.pooling import MaxPooling, ProbabilisticPooling
+
+
+@keras.saving.register_keras_serializable(package="keras_dbn")
+class ConvRBM(RBMLayer):
+    """An RBM on rows of shape (length, channels) or (height, width, channels).
+
+    Its filters and biases are the same at every position, and its unit types describe the channels
+    at one position. Called as a layer, it gives a map of pooled hidden means.
+
+    Args:
+        filters, kernel_size, strides, padding: As in `Conv1D` and `Conv2D`.
+        pool_size: The side of the blocks that pass up one value each. Of a block's Bernoulli units
+            at most one is on (Lee et al., 2009). Other units pass up their maximum.
+        kwargs: `RBMLayer`'s other arguments.
+
+    Example:
+        >>> ConvRBM(8, 5, pool_size=2)(np.zeros((3, 28, 28, 1))).shape
+        TensorShape([3, 12, 12, 8])
+    """
+
+    def __init__(
+        self,
+        filters: int,
+        kernel_size: int | Sequence[int],
+        *,
+        strides: int | Sequence[int] = 1,
+        padding: str = "valid",
+        pool_size: int = 1,
+        **kwargs: Any,
+    ) -> None:
+        if "coupling" in kwargs:
+            raise InputError("A ConvRBM's coupling is a Convolution. For another, use RBMLayer.")
+        coupling = Convolution(kernel_size, strides, padding)
+        super().__init__(require_count("filters", filters), coupling=coupling, **kwargs)
+        self.pool_size = require_count("pool_size", pool_size)
+        if pool_size > 1:
+            is_binary = isinstance(self.hidden.base(), Bernoulli)
+            pooling = ProbabilisticPooling if is_binary else MaxPooling
+            self.hidden = pooling(self.hidden.base(), self.pool_size)
+
+    def reconstruct(self, inputs: Any) -> tf.Tensor:
+        """Returns the visible means after one pass to the hidden units, which are not pooled."""
+        field = self.hidden_field(self.split_gaps(self.as_rows(inputs))[0])
+        return shaped_like(self.visible.mean(self.visible_field(self.hidden.mean(field))), inputs)
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config()
+        config["filters"] = config.pop("units")
+        del config["coupling"]
+        return config | self.coupling.get_config() | {"pool_size": self.pool_size}

@@ -1,0 +1,125 @@
+"""Whether a stack begins with convolutional layers, and their sizes."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from keras_dbn.couplings import Convolution
+from keras_dbn.encoding import Encoder
+from keras_dbn.errors import InputError
+from keras_dbn.pipeline.visible import row_shape
+from keras_dbn.tasks import StackTask, Supervised
+from keras_dbn.unit_types import Bernoulli, Gaussian
+from keras_dbn_settings import BY_LAYER, Network, Settings
+
+_SIZES = ("kernel_size", "strides", "pool_size")
+_LEAST_SIDE = 16
+_LEAST_WINDOW = 64
+_DENSE_UNITS = 128
+
+
+def with_filters(task: StackTask, settings: Settings, encoder: Encoder) -> Settings:
+    """Fills in the convolutional layers, if there are to be any. Otherwise `filters` stays."""
+    grid = grid_of(encoder)
+    sizes_given = [name for name in _SIZES if getattr(settings, name)]
+    if settings.input_shift and not grid:
+        raise InputError("`input_shift` is for images and signals, but these rows are flat.")
+    if settings.filters is None:
+        is_laid_out = settings.hidden_units or any(
+            len(getattr(settings, name) or ()) > 1 for name in BY_LAYER
+        )
+        is_wanted = sizes_given or (isinstance(task, Supervised) and _suits(settings, encoder))
+        is_convolutional = is_wanted and not is_laid_out
+    else:
+        is_convolutional = settings.convolutions
+    if not is_convolutional:
+        if sizes_given:
+            raise InputError(f"`{sizes_given[0]}` is for convolutional layers. Give `filters` too.")
+        return settings
+    if not grid:
+        raise InputError(
+            "`filters` needs images or signals whose values all have one kind of unit, but the "
+            f"rows have the shape {row_shape(encoder)}. Reshape an array to (rows, height, width, "
+            "channels) or (rows, length, channels), or cut a recording with `window`."
+        )
+    listed = [len(each) for name in _SIZES if len(each := getattr(settings, name) or ()) > 1]
+    depth = len(settings.filters) if settings.filters else next(iter(listed), None)
+    layers = list(_usual_layers(grid, depth))
+    usual = {name: [layer[name] for layer in layers] for name in layers[0]}
+    settings = settings.with_defaults(**usual)
+    if isinstance(task, Supervised):
+        settings = settings.with_defaults(hidden_units=_DENSE_UNITS)
+    by_layer: dict[str, Any] = {name: each_layer(settings, name, len(layers)) for name in _SIZES}
+    return dataclasses.replace(settings, **by_layer)
+
+
+def each_layer(settings: Network, name: str, layers: int) -> tuple | None:
+    """Returns a setting's value for each layer, where one may stand for all."""
+    values = getattr(settings, name)
+    if values is not None and len(values) not in (1, layers):
+        kind = "convolutional layers" if name in _SIZES else "layers"
+        raise InputError(f"`{name}` has {len(values)} values, but the network has {layers} {kind}.")
+    return values and values * (layers // len(values))
+
+
+def arguments(settings: Network, encoder: Encoder) -> list[dict[str, Any]]:
+    """Returns `ConvRBM`'s own arguments for each convolutional layer."""
+    return [
+        {
+            "filters": filters,
+            "kernel_size": (settings.kernel_size[index],) * len(grid_of(encoder)),
+            "strides": settings.strides[index],
+            "pool_size": settings.pool_size[index],
+        }
+        for index, filters in enumerate(settings.convolutions)
+    ]
+
+
+def map_widths(settings: Network, encoder: Encoder) -> tuple[list[int], int]:
+    """Returns each convolutional layer's number of units, and the width that dense layers get."""
+    shape, widths = row_shape(encoder), []
+    for layer in arguments(settings, encoder):
+        _, grid = Convolution(layer["kernel_size"], layer["strides"]).grids(shape)
+        widths.append(math.prod(grid) * layer["filters"])
+        shape = (*(math.ceil(size / layer["pool_size"]) for size in grid), layer["filters"])
+    return widths, math.prod(shape)
+
+
+def grid_of(encoder: Encoder) -> tuple[int, ...]:
+    """Returns the positions that a filter could slide over; none if the rows are flat."""
+    shape = row_shape(encoder)
+    if len(shape) not in (2, 3) or type(encoder.unit_type()) not in (Bernoulli, Gaussian):
+        return ()
+    return shape if len(shape) == 2 and _is_image(encoder) else shape[:-1]
+
+
+def _is_image(encoder: Encoder) -> bool:
+    return getattr(encoder, "are_pixels", False) or len(row_shape(encoder)) == 3
+
+
+def _suits(settings: Settings, encoder: Encoder) -> bool:
+    least = min(grid_of(encoder), default=0)
+    if getattr(settings, "window", None):
+        return least >= _LEAST_WINDOW
+    return _is_image(encoder) and least >= _LEAST_SIDE
+
+
+def _usual_layers(grid: tuple[int, ...], depth: int | None) -> Iterator[dict[str, int]]:
+    """Yields layers until the map is small, or `depth` of them."""
+    side, is_signal, number = min(grid), len(grid) == 1, 0
+    while number < depth if depth else not number or side >= 8:
+        if is_signal:
+            strides = 1 if number else max(1, min(8, side // 64))
+            size, pool = 5 if number else 8 * strides, 4
+        else:
+            strides = 2 if side >= 64 and not number else 1
+            size, pool = 3 if number else 5, 2
+        size = min(size, side)
+        yield {
+            "filters": min(64, 16 * 2**number),
+            "kernel_size": size,
+            "strides": strides,
+            "pool_size": pool,
+        }
+        side, number = math.ceil(((side - size) // strides + 1) / pool), number + 1
