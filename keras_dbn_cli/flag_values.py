@@ -20,8 +20,12 @@ def as_given(values: FlagValues) -> dict[str, Any]:
 
 
 def for_predicting(values: FlagValues) -> dict[str, Any]:
+    return _for_a_file(values, flags.READING | flags.LATER_RECORDINGS)
+
+
+def _for_a_file(values: FlagValues, reading: dict[str, Rule]) -> dict[str, Any]:
     paths = {"model": values.model, "source": values.input, "output": Path(values.output)}
-    return paths | {"reading": _checked(values, flags.READING)}
+    return paths | {"reading": _checked(values, reading)}
 
 
 def for_imputing(values: FlagValues) -> dict[str, Any]:
@@ -29,7 +33,7 @@ def for_imputing(values: FlagValues) -> dict[str, Any]:
     if training and values.model:
         raise ValueError(f"--{next(iter(training))} is for training. Drop it, or --model.")
     settings = Settings(**training, seed=values.seed, validation_rows=0, split="random")
-    return for_predicting(values) | {"draws": values.draws, "settings": settings}
+    return _for_a_file(values, flags.READING) | {"draws": values.draws, "settings": settings}
 
 
 def for_sampling(values: FlagValues) -> dict[str, Any]:

@@ -29,6 +29,7 @@ RATING_COLUMNS = {
     "rating_column": Rule("A ratings table's column of ratings, if it has any.", str),
 }
 SETTINGS = {field.name: field.metadata["rule"] for field in dataclasses.fields(Settings)}
+LATER_RECORDINGS = {name: SETTINGS[name] for name in ("hop", "variable")}
 GAP_TRAINING = {
     name: SETTINGS[name]
     for name in ("ignore_columns", "categorical_columns", "numeric_columns", "pretrain_epochs")
@@ -50,7 +51,7 @@ _DEFINERS: dict[type, Any] = {
 
 def train_flags() -> flags.FlagValues:
     values = flags.FlagValues()
-    text = "digits, a TFDS name, a folder of IDX files or images, .npz, .npy, a table, or ratings."
+    text = "digits, a TFDS name, IDX files, images, recordings, .npz, .npy, a table, or ratings."
     _define_path(values, "dataset", text, "digits")
     text = "A table's label columns, by name or position (-1 is the last)."
     flags.DEFINE_list("target", None, text, values)
@@ -65,9 +66,9 @@ def train_flags() -> flags.FlagValues:
 
 def predict_flags() -> flags.FlagValues:
     values = _model_flags()
-    _define_path(values, "input", "A table, .npy, .npz or a folder of images.", required=True)
+    _define_path(values, "input", "A table, .npy, .npz, images or recordings.", required=True)
     _define_path(values, "output", "A .csv, .tsv, .xlsx or .parquet file.", required=True)
-    _define(values, READING, {})
+    _define(values, LATER_RECORDINGS | READING, {})
     return values
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from keras_dbn import data, pipeline
 from keras_dbn.columns.names import column_notes
+from keras_dbn.data.recordings.cutting import Windows
 from keras_dbn.data.tables.parquet import PARQUET
 from keras_dbn.data.tables.workbook import WORKBOOKS
 from keras_dbn.encoding.table import TableEncoder
@@ -92,6 +93,11 @@ def _named(output: Path, draws: int | None) -> Iterator[Path]:
 
 
 def _checked(examples: data.Examples, source: str, output: Path) -> data.Examples:
+    if isinstance(examples.x, Windows):
+        raise InputError(
+            f"This model fills the gaps of windows, not of a whole recording. Give --input a .npy "
+            f"file of shape (windows, {', '.join(map(str, examples.x.shape[1:]))})."
+        )
     if examples.columns is not None:
         tables.require_table_name(output)
     elif not source.lower().endswith(".npy"):

@@ -8,6 +8,7 @@ import pandas as pd
 from keras_dbn import data
 from keras_dbn.columns.cells import as_written
 from keras_dbn.encoding import Encoder
+from keras_dbn.encoding.channel_scaling import WindowEncoder
 from keras_dbn.export import Export
 from keras_dbn.pipeline.fitted import joined
 from keras_dbn.pipeline.visible import input_chunks, unknown_values
@@ -16,7 +17,7 @@ from keras_dbn.runs.later_data import read_like
 from keras_dbn.serving import DEFAULT_SIGNATURE
 from keras_dbn_cli.exports import open_export
 from keras_dbn_cli.flags import predict_flags
-from keras_dbn_cli.output_paths import checked_output
+from keras_dbn_cli.output_paths import checked_output, require_outside
 from keras_dbn_cli.wording import with_flags
 
 
@@ -27,6 +28,8 @@ def run(model: str, source: str, output: Path, reading: dict[str, Any]) -> None:
     read = None if Path(source).is_dir() else source
     output = checked_output(output, {"--input": read, "--model": model})
     export, encoder = open_export(model)
+    if isinstance(encoder, WindowEncoder):  # There it could replace a recording, or pass for one.
+        require_outside("--output", output, {"--input": source})
     examples = read_like(source, encoder, data.ReadOptions(**reading, keep_empty_rows=True))
     for note in (*examples.notes, *unknown_values(examples.x, encoder)):
         print(with_flags(predict_flags(), note))

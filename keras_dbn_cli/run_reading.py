@@ -27,15 +27,18 @@ def read_run(
         **reading,
         categorical_columns=settings.categorical_columns,
         numeric_columns=settings.numeric_columns,
+        window=settings.window,
+        hop=settings.hop,
+        variable=settings.variable,
     )
     columns: dict[str, Any] = {name: values[name].value for name in flags.RATING_COLUMNS}
-    if settings.task is None and values.target is None:
+    if settings.task is None and values.target is None and not settings.window:
         is_file = os.path.isfile(values.dataset)
         if any(columns.values()) or (is_file and data.looks_like_ratings(values.dataset)):
             settings = dataclasses.replace(settings, task=Recommend.name)
     sources = (values.dataset, values.test_dataset)
     if isinstance(TASKS.get(settings.task), Recommend):
-        if stray := _given(values, ["target", "pretrained", "labeled_rows"]):
+        if stray := _given(values, ["target", "pretrained", "labeled_rows", "window"]):
             raise InputError(f"{stray[0]} is not for --task=recommend.")
         return RatingsRun(settings, options, *sources, **columns)
     if stray := _given(values, columns):

@@ -77,6 +77,20 @@ class Seeded:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Windowing:
+    """How recordings become rows."""
+
+    window: Any = _setting("Cut recordings into rows of this many samples.", int, least=2)
+    hop: Any = _setting("The samples from the start of one window to the next.", int, least=1)
+    variable: Any = _setting(
+        "Names or patterns, such as *DE_time, that pick a recording's signals.",
+        str,
+        (),
+        is_list=True,
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Encoding:
     """How values become visible units."""
 
@@ -88,7 +102,7 @@ class Encoding:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Splitting(Encoding, Seeded):
+class Splitting(Windowing, Encoding, Seeded):
     """Which rows are held out, and which keep their labels."""
 
     split: str = _choice(

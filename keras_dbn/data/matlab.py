@@ -1,8 +1,10 @@
 """MATLAB's `.mat` files: HDF5 from version 7.3 on, and a format of its own before."""
 
+import contextlib
 import os
 import struct
 import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,21 +27,54 @@ _DAMAGE = (scipy.io.matlab.MatReadError, struct.error, TypeError, IndexError)
 
 def read_mat(path: Path, options: ReadOptions) -> Examples:
     """Returns the file's variables, in the shapes that MATLAB shows."""
+    with _opened(path) as file:
+        if isinstance(file, h5py.File):
+            names = [name for name in file if not name.startswith("#")]
+            return examples_of(path, names, lambda name: _from_hdf5(file[name], path, options))
+        names = [name for name in file if not name.startswith("__")]
+        # SciPy names every string, categorical or table None, though it may be the labels.
+        if "None" in names and not {"y", "y_train"} & {name.lower() for name in names}:
+            raise _not_an_array(path)
+        return examples_of(path, names, lambda name: _from_version_5(file[name], path))
+
+
+def numeric_variables(path: Path, options: ReadOptions) -> dict[str, np.ndarray]:
+    """Returns the dense arrays of real numbers. A struct's are named as in `bearing.signal`."""
+
+    def within(parent: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, np.ndarray]]:
+        for name in sorted(name for name in parent if not name.startswith(("#", "__", "None"))):
+            node = parent[name]
+            is_array = isinstance(node, np.ndarray | h5py.Dataset)
+            if isinstance(node, h5py.Group) and "MATLAB_sparse" not in node.attrs:
+                yield from within(node, f"{prefix}{name}.")
+            elif isinstance(node, np.ndarray) and node.dtype.names and node.size == 1:
+                yield from within(
+                    dict(zip(node.dtype.names, node.item(), strict=True)), f"{prefix}{name}."
+                )
+            elif is_array and node.dtype.kind in "biuf" and isinstance(node, np.ndarray):
+                yield prefix + name, node
+            elif (
+                is_array and node.dtype.kind in "biuf" and "MATLAB_object_decode" not in node.attrs
+            ):
+                yield prefix + name, _from_hdf5(node, path, options)
+
+    with _opened(path) as file:
+        return {name: array for name, array in within(file, "") if array.dtype.kind != "U"}
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    """Yields an HDF5 file, or else the variables by name."""
     with reading(path, "a .mat file", *_DAMAGE):
         if h5py.is_hdf5(path):
             with h5py.File(path) as file:
                 sizes: list[int] = []
                 file.visititems(lambda _, node: sizes.append(getattr(node, "nbytes", 0)))
                 check_expansion(path, sum(sizes), ARRAY_MB)
-                names = [name for name in file if not name.startswith("#")]
-                return examples_of(path, names, lambda name: _from_hdf5(file[name], path, options))
-        check_expansion(path, _unpacked_size(path), ARRAY_MB)
-        values = scipy.io.loadmat(str(path))
-        names = [name for name in values if not name.startswith("__")]
-        # SciPy names every string, categorical or table None, though it may be the labels.
-        if "None" in names and not {"y", "y_train"} & {name.lower() for name in names}:
-            raise _not_an_array(path)
-        return examples_of(path, names, lambda name: _from_version_5(values[name], path))
+                yield file
+        else:
+            check_expansion(path, _unpacked_size(path), ARRAY_MB)
+            yield scipy.io.loadmat(str(path))
 
 
 def _unpacked_size(path: Path) -> int:

@@ -20,10 +20,13 @@ _SPARSE_PARTS = {"format", "shape", "data", "indices", "indptr", "row", "col", "
 
 def read_npy(path: Path, options: ReadOptions) -> Examples:
     """Returns the file's rows, without labels."""
+    return examples_of(path, ["the array"], lambda _: load_npy(path, options))
+
+
+def load_npy(path: Path, options: ReadOptions) -> np.ndarray:
     with reading(path, "a .npy file"), path.open("rb") as stream:
         _header(stream, str(path))
-        x = np.load(path, mmap_mode="r" if options.streams(path.stat().st_size) else None)
-    return examples_of(path, ["the array"], lambda _: x)
+        return np.load(path, mmap_mode="r" if options.streams(path.stat().st_size) else None)
 
 
 def read_npz(path: Path, options: ReadOptions) -> Examples:

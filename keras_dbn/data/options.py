@@ -3,6 +3,7 @@
 import codecs
 import dataclasses
 import math
+import numbers
 
 from keras_dbn.errors import InputError
 
@@ -29,6 +30,9 @@ class ReadOptions:
         stream_above_mb: An array larger than this stays on disk, as a memory map.
         numeric_columns: Columns to read as numbers, even if they look like codes.
         keep_empty_rows: Whether a table's row of empty cells is a row of gaps, as in `predict`.
+        window: The files are recordings, to be cut into rows of this many samples.
+        hop: The samples from the start of one window to that of the next.
+        variable: Names or patterns, such as `*DE_time`, that pick a recording's signals.
     """
 
     delimiter: str | None = None
@@ -44,6 +48,9 @@ class ReadOptions:
     stream_above_mb: float = 1024
     numeric_columns: tuple[str | int, ...] | None = None
     keep_empty_rows: bool = False
+    window: int | None = None
+    hop: int | None = None
+    variable: str | tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter in _BLANKS:
@@ -63,6 +70,12 @@ class ReadOptions:
             )
         if self.color_mode not in (None, *CHANNELS):
             raise self._refusal("color_mode", "grayscale, rgb or rgba")
+        if isinstance(self.variable, str):
+            object.__setattr__(self, "variable", (self.variable,))
+        for name, least in {"window": 2, "hop": 1}.items():
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, numbers.Integral) and value >= least):
+                raise self._refusal(name, f"a whole number from {least}")
         if self.stream_above_mb < 0:
             raise self._refusal("stream_above_mb", "0 or more")
         try:

@@ -9,6 +9,8 @@ import scipy.sparse.csgraph
 from keras_dbn.columns import is_labelled
 from keras_dbn.data.copies import first_copies
 from keras_dbn.data.order import time_order
+from keras_dbn.data.recordings.cutting import Windows
+from keras_dbn.data.recordings.window_splits import fold_windows, split_windows
 from keras_dbn.errors import InputError
 
 
@@ -34,7 +36,8 @@ def split_rows(
     """Holds out about `fraction` of the labelled rows, and at least one unless it is 0.
 
     Unlabelled rows are never held. Those of a held group are not kept either, so a group never
-    lies on both sides. Nor do copies of a row that chance cannot explain.
+    lies on both sides. Nor do copies of a row that chance cannot explain, or the samples of
+    `Windows`.
 
     Args:
         how: `ordered` holds the latest rows if `x` is a table sorted by a date, else the last
@@ -50,6 +53,8 @@ def split_rows(
     if fraction == 0:
         return Split(rows, rows[:0], "No rows are held out.")
     stratify = stratify and y is not None
+    if isinstance(x, Windows):
+        return Split(*split_windows(x, y, fraction, rows, how=how, stratify=stratify, seed=seed))
     labelled, copy_of, group_of, units = _units(x, y, groups, stratify, rows)
     if len(units) < 2 or units["class_size"].max() < 2:
         raise _too_few(len(labelled), len(units))
@@ -131,6 +136,9 @@ def cross_validation_rows(x: Any, y: np.ndarray | None, count: int, **rules: Any
     from before it are then kept, even of a group that began earlier or without a label.
     """
     rows = np.arange(x.shape[0]) if rules.get("rows") is None else np.sort(rules["rows"])
+    if isinstance(x, Windows):
+        own = {name: rules.get(name, "auto") for name in ("how", "stratify", "seed")}
+        return [Split(*sides) for sides in fold_windows(x, y, count, rows, **own)]
     numbers, is_ordered = fold_rows(x, y, count, **rules)
     if is_ordered:
         rules["how"] = "ordered"
@@ -186,6 +194,8 @@ def _units(
 def _check(x: Any, y: np.ndarray | None, fraction: float, how: str, groups: Any) -> None:
     if how not in ("auto", "random", "ordered"):
         raise InputError(f"`how` must be auto, random or ordered, but it is {how!r}.")
+    if isinstance(x, Windows) and groups is not None:
+        raise InputError("Windows are grouped by their recordings, and take no other `groups`.")
     if not 0 <= fraction < 1:
         raise InputError(f"The share of rows to hold out must be in [0, 1), but it is {fraction}.")
     for name, values in (("labels", y), ("group values", groups)):

@@ -34,7 +34,8 @@ def examples_of(path: Path, names: Iterable[str], read: Callable[[str], Any]) ->
     if not keys:
         raise InputError(
             f"{path} must hold arrays named x_train, y_train, x_test and y_test, or x and y, "
-            f"but it holds {', '.join(unread) or 'none'}. Save it again with those names."
+            f"but it holds {', '.join(unread) or 'none'}. Save it again with those names"
+            + (", or give `window` for a recording." if path.suffix.lower() == ".mat" else ".")
         )
     x, y = pair(keys[0], "y_train" if "y_train" in unread else "y")
     test = Examples(name, *pair("x_test", "y_test")) if "x_test" in unread else None
@@ -52,7 +53,7 @@ def _inputs(x: Any, what: str) -> Any:
     if x.ndim < 2:
         raise InputError(
             f"{what} must have a row of values for each example, but its shape is {x.shape}. "
-            "For one value a row, save x.reshape(-1, 1)."
+            "For one value a row, save x.reshape(-1, 1). For a recording, give `window`."
         )
     return x
 

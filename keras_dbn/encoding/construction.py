@@ -8,16 +8,18 @@ import pandas as pd
 import scipy.sparse
 
 from keras_dbn.columns import Table, read_columns
+from keras_dbn.data.recordings.cutting import Windows
 from keras_dbn.encoding import format_1
 from keras_dbn.encoding.array_rules import fit_array
 from keras_dbn.encoding.arrays import MatrixEncoder, RangeEncoder
+from keras_dbn.encoding.channel_scaling import WindowEncoder
 from keras_dbn.encoding.encoder import Encoder
 from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.encoding.table_rules import Trends, fit_table
 from keras_dbn.errors import InputError
 from keras_dbn.formats import require_format
 
-ENCODERS: list[type[Encoder]] = [MatrixEncoder, RangeEncoder, TableEncoder]
+ENCODERS: list[type[Encoder]] = [MatrixEncoder, RangeEncoder, TableEncoder, WindowEncoder]
 
 
 def fit_encoder(
@@ -48,7 +50,7 @@ def fit_encoder(
     visible_units = "bernoulli" if binarize else visible_units
     if isinstance(x, pd.DataFrame):
         x = read_columns(x, {})
-    elif not isinstance(x, Table):
+    elif not isinstance(x, Table | Windows):
         x = x.tocsr() if scipy.sparse.issparse(x) else np.asanyarray(x)
     shape = x.values.shape if isinstance(x, Table) else x.shape
     rows = np.sort(np.arange(shape[0])[rows]) if shape and 0 not in shape else []
@@ -58,6 +60,8 @@ def fit_encoder(
     encoder: Encoder
     if isinstance(x, Table):
         encoder = fit_table(x, rows, visible_units, given, trends or Trends(), has_targets)
+    elif isinstance(x, Windows):
+        encoder = WindowEncoder.fit(x, rows, visible_units)
     else:
         encoder = fit_array(x, rows, visible_units, has_targets)
     if not encoder.width:

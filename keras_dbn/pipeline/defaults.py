@@ -21,7 +21,9 @@ def with_members(task: StackTask, settings: Settings, encoder: Encoder, alone: b
         return dataclasses.replace(settings, members=1)
     if is_image_like(encoder) and settings.members not in (None, 1):
         raise InputError("`members` is for tables, but these rows are pixels. Drop it.")
-    alone |= is_image_like(encoder) or settings.finetune_epochs == 0
+    if settings.window and settings.members not in (None, 1):  # Their folds would share samples.
+        raise InputError("`members` is for tables, but these rows are windows. Drop it.")
+    alone |= is_image_like(encoder) or bool(settings.window) or settings.finetune_epochs == 0
     return settings.with_defaults(members=1 if alone else 5)
 
 

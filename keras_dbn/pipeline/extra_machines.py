@@ -10,6 +10,7 @@ import numpy as np
 from keras_dbn.callbacks import StopOnFailure
 from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.bins import Bins
+from keras_dbn.encoding.channel_scaling import WindowEncoder
 from keras_dbn.layers import RBMLayer
 from keras_dbn.layers.gaps import draw_gaps
 from keras_dbn.models import RBMModel
@@ -38,6 +39,8 @@ class Schedule:
 
 def has_columns(encoder: Encoder) -> bool:
     """Whether rows are a table's, or an array's that is no image, and narrow enough for bins."""
+    if isinstance(encoder, WindowEncoder):
+        return False
     return not getattr(encoder, "are_pixels", False) and len(encoder.value_names) <= MOST_COLUMNS
 
 

@@ -12,6 +12,7 @@ from keras_dbn.columns import is_labelled
 from keras_dbn.columns.ids import grouping_id
 from keras_dbn.columns.names import find_columns
 from keras_dbn.data import order, split_rows
+from keras_dbn.data.recordings.cutting import Windows
 from keras_dbn.data.splits import fold_rows
 from keras_dbn.errors import InputError
 from keras_dbn.models.members import NO_FOLD
@@ -24,6 +25,8 @@ FOLDS = 5  # At least, so that two members do not each lose half of the rows.
 
 def choose_split(task: StackTask, x: Any, y: Any, settings: Settings) -> tuple[Settings, list[str]]:
     """Fills in the groups or the order that the data shows, where the settings name none."""
+    if isinstance(x, Windows):
+        return _for_windows(x, settings), []
     if settings.group_column is not None:
         return settings, []
     if isinstance(task, Unsupervised) and settings.split != "random":
@@ -47,6 +50,16 @@ def choose_split(task: StackTask, x: Any, y: Any, settings: Settings) -> tuple[S
         f"The target hardly changes within each {name!r}, so that column groups the splits. "
         "`categorical_columns` makes it a category instead."
     ]
+
+
+def _for_windows(x: Windows, settings: Settings) -> Settings:
+    for name in ("group_column", "ignore_columns", "categorical_columns", "numeric_columns"):
+        if getattr(settings, name):
+            raise InputError(
+                f"`{name}` is not for recordings: `variable` picks their columns, and each file "
+                "is a group. Drop it."
+            )
+    return dataclasses.replace(settings, window=x.layout.window, hop=x.layout.hop)
 
 
 def splitter(

@@ -10,6 +10,7 @@ import scipy.sparse
 import tensorflow as tf
 
 from keras_dbn import noise
+from keras_dbn.data.recordings.cutting import Windows
 from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.arrays import KEY, ArrayEncoder
 from keras_dbn.encoding.table import TableEncoder
@@ -39,7 +40,7 @@ def input_chunks(x: Any, encoder: Encoder, rows: Any = None) -> Iterator[dict[st
     """Yields rows that have been read as the export's inputs, a bounded number at a time."""
     if scipy.sparse.issparse(x):
         x = x.tocsr()
-    elif not isinstance(x, pd.DataFrame):
+    elif not isinstance(x, pd.DataFrame | Windows):
         x = np.asanyarray(x)
     rows = np.arange(x.shape[0]) if rows is None else rows
     size = min(16384, max(1, _CHUNK_VALUES // max(1, encoder.width)))
@@ -60,9 +61,10 @@ def unknown_values(x: Any, encoder: Encoder) -> list[str]:
 def encoded_rows(x: Any, encoder: Encoder, binarize: bool, has_gaps: bool) -> Rows:
     """Encodes the rows now, or in each batch if they are compact (as images are) or streamed."""
     is_array = isinstance(encoder, ArrayEncoder) and not isinstance(x, pd.DataFrame)
-    if is_array and (x.dtype.itemsize <= 2 or not Rows.of(x).fits_on_device):
+    source = x.rows if isinstance(x, Windows) else x
+    if is_array and (x.dtype.itemsize <= 2 or not Rows.of(source).fits_on_device):
         encoder.inputs(x[:1])  # Refuses another shape.
-        rows = Rows.of(x).then(lambda raw, _: encode(encoder, {KEY: raw}), has_gaps)
+        rows = Rows.of(source).then(lambda raw, _: encode(encoder, {KEY: raw}), has_gaps)
     else:
         rows = Rows(np.concatenate([encode(encoder, each) for each in input_chunks(x, encoder)]))
     return rows.then(_binarized, has_gaps) if binarize else rows

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from keras_dbn.data.recordings.cutting import Windows
 from keras_dbn.training import Rows
 
 
@@ -19,7 +20,8 @@ def fingerprint(*parts: Any) -> str:
             digest.update(fingerprint(part.data, part.indices, part.indptr).encode())
         elif isinstance(part, pd.DataFrame) or part.dtype.kind in "OUS":
             digest.update(pd.util.hash_pandas_object(pd.DataFrame(part)).to_numpy().tobytes())
-        elif part.size:
-            for chunk in Rows(np.atleast_1d(part)).raw_chunks():
+        elif 0 not in part.shape:
+            rows = part.rows if isinstance(part, Windows) else Rows(np.atleast_1d(part))
+            for chunk in rows.raw_chunks():
                 digest.update(np.ascontiguousarray(chunk).data)
     return digest.hexdigest()

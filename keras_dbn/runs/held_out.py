@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from keras_dbn import data
+from keras_dbn.data.recordings.cutting import Windows
 from keras_dbn.data.spooling import gather
 from keras_dbn.encoding import Encoder
 from keras_dbn.files import written_whole
@@ -34,7 +35,8 @@ def hold_out(
     is_asked = settings.test_fraction or settings.group_column or settings.split != "auto"
     if unseen is not None and len(unseen) and not is_asked:
         note = f"Test: The {len(unseen):,} rows that the `pretrained` run held out."
-        return np.setdiff1d(np.arange(examples.x.shape[0]), unseen), unseen, note
+        x, rows = examples.x, np.setdiff1d(np.arange(examples.x.shape[0]), unseen)
+        return x.apart(rows, unseen) if isinstance(x, Windows) else rows, unseen, note
     split = splitter(task, examples.x, examples.y, settings)
     train, test, note = split(settings.test_fraction or _DEFAULT_FRACTION)
     return train, test, f"Test: {note}"
@@ -43,7 +45,9 @@ def hold_out(
 def subset(examples: data.Examples, rows: np.ndarray) -> data.Examples:
     """Returns some rows, which stay on disk if the data is there."""
     x = examples.x
-    if isinstance(x, np.memmap):
+    if isinstance(x, Windows):
+        x = x.subset(rows)
+    elif isinstance(x, np.memmap):
         chunks = Rows(x, rows).raw_chunks()
         x = gather(chunks, (len(rows), *x.shape[1:]), x.dtype, data.ReadOptions(stream_above_mb=0))
     else:

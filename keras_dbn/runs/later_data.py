@@ -9,6 +9,7 @@ from keras_dbn import data, pictures
 from keras_dbn.columns import Column
 from keras_dbn.data.options import CHANNELS
 from keras_dbn.encoding import Encoder
+from keras_dbn.encoding.channel_scaling import WindowEncoder
 from keras_dbn.encoding.table import TableEncoder
 
 
@@ -26,7 +27,9 @@ def read_for(
     encoder: Encoder, source: str, options: data.ReadOptions, target: Any, like: Any
 ) -> data.Examples:
     """Calls `data.load`, and gives any images the encoder's size, channels and shape."""
-    if shape := encoder.image_shape:
+    if isinstance(encoder, WindowEncoder):
+        like = encoder.layout
+    elif shape := encoder.image_shape:
         modes = {channels: mode for mode, channels in CHANNELS.items()}
         options = dataclasses.replace(options, image_size=shape[:2], color_mode=modes[shape[2]])
     return _reshaped(data.load(source, target=target, options=options, like=like), encoder)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from keras_dbn import data, figures, pipeline
 from keras_dbn.columns import is_labelled
+from keras_dbn.data.recordings.cutting import Windows
 from keras_dbn.errors import InputError
 from keras_dbn.pipeline import Context, FittedModel, scoring
 from keras_dbn.pipeline.doubts import doubts
@@ -200,6 +201,8 @@ class NetworkRun:
     def _predictions(self, test: Sample) -> pd.DataFrame:
         rows = np.arange(len(test.visible)) if self._test_rows is None else self._test_rows
         parts, schema = [pd.DataFrame({"row": rows})], self.model.schema()
+        if self._test and isinstance(self._test.x, Windows):
+            parts.append(self._test.x.places[["file", "start"]])
         if test.y is not None:
             parts.append(tables.by_target("truth", test.y, schema))
         outputs = {

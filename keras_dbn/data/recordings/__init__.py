@@ -1,0 +1,1 @@
+"""Long signals, in files or folders, cut into windows."""

@@ -1,0 +1,75 @@
+"""The encoder for windows of recordings: one mean and one scale for each channel."""
+
+import dataclasses
+import math
+from typing import Any, Self
+
+import numpy as np
+import tensorflow as tf
+
+from keras_dbn.data.recordings.cutting import Layout, Windows
+from keras_dbn.encoding.arrays import KEY, ArrayEncoder
+from keras_dbn.encoding.encoder import Inputs, Units
+from keras_dbn.encoding.numbers import Numbers, Scaling
+from keras_dbn.encoding.survey import Survey
+from keras_dbn.errors import InputError
+from keras_dbn.unit_types import Gaussian
+
+
+@dataclasses.dataclass(kw_only=True)
+class WindowEncoder(ArrayEncoder):
+    """Takes rows of shape (window, channels). A pattern gives the same units wherever it lies.
+
+    Attributes:
+        numbers: Has a column for each channel.
+    """
+
+    layout: Layout
+    numbers: Numbers
+
+    @classmethod
+    def fit(cls, x: Windows, rows: np.ndarray, visible_units: str | None) -> Self:
+        if visible_units == "bernoulli":
+            raise InputError("Recordings have Gaussian units. Drop `visible_units` and `binarize`.")
+        survey, scaling = Survey.of(x, rows), Scaling()
+        if len(survey.levels) < 2:
+            raise InputError("All samples are the same or missing, so there is nothing to learn.")
+        for at, samples in enumerate(survey.sample.reshape(-1, x.shape[2]).T):
+            own = Numbers.fit([samples.astype(np.float64)], "gaussian")
+            # A constant channel keeps its units, so that a row keeps its shape.
+            offsets = [*own.standardised.offsets, *own.constant.offsets, 0.0]
+            scaling.add(at, offsets[0], [*own.standardised.scales, 1.0][0])
+        return cls(
+            layout=x.layout,
+            numbers=Numbers(standardised=scaling),
+            shape=list(x.shape[1:]),
+            dtype="float32",
+            are_pixels=False,
+            is_binary=False,
+            has_gaps=survey.has_gaps,
+            notes=["Each channel is standardised as a whole, for Gaussian units."],
+        )
+
+    @classmethod
+    def from_fields(cls, fields: dict[str, Any]) -> Self:
+        numbers, layout = Numbers.from_fields(fields["numbers"]), Layout(**fields["layout"])
+        return super().from_fields(fields | {"numbers": numbers, "layout": layout})
+
+    def encode(self, inputs: Inputs) -> tf.Tensor:
+        return tf.reshape(self.numbers.encode(self._samples(inputs)), [-1, self.width])
+
+    def decode(self, visible: tf.Tensor) -> tf.Tensor:
+        return self._shaped(self.numbers.decode(tf.reshape(visible, [-1, self.shape[1]])))
+
+    @property
+    def unit_columns(self) -> np.ndarray:
+        return np.arange(self.width)
+
+    def novelties(self, inputs: Inputs) -> tf.Tensor:
+        return tf.reshape(self.numbers.novelties(self._samples(inputs)), [-1, self.width])
+
+    def _samples(self, inputs: Inputs) -> tf.Tensor:
+        return tf.cast(tf.reshape(inputs[KEY], [-1, self.shape[1]]), tf.float64)
+
+    def _units(self) -> Units:
+        return [(Gaussian, math.prod(self.shape))]
