@@ -19,7 +19,7 @@ def with_members(task: StackTask, settings: Settings, encoder: Encoder, alone: b
     """Fills in `members`. Only a table's network has several, unless it is to be `alone`."""
     if not isinstance(task, Supervised):
         return dataclasses.replace(settings, members=1)
-    is_table = not (is_image_like(encoder) or settings.convolutions)
+    is_table = not (is_image_like(encoder) or settings.convolutions or settings.window)
     if not is_table and settings.members not in (None, 1):
         raise InputError("`members` is for tables, but these rows are pixels or signals. Drop it.")
     alone |= not is_table or settings.finetune_epochs == 0
