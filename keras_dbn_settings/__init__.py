@@ -67,7 +67,7 @@ ONLY_FOR_CLASSIFIERS = frozenset(
 BY_LAYER = ("hidden_types", "pretrain_epochs", "pretrain_rate")  # Convolutional layers first.
 _FIGURE_FORMATS = ("png", "pdf", "svg")
 _OPTIMIZERS = ("sgd", "adam")
-_SCHEDULES = ("constant", "linear", "cosine")
+_SCHEDULES = ("constant", "linear", "cosine", "warm_cosine")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

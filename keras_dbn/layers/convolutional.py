@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from keras_dbn.couplings import Convolution
@@ -56,6 +57,23 @@ class ConvRBM(RBMLayer):
         """Returns the visible means after one pass to the hidden units, which are not pooled."""
         field = self.hidden_field(self.split_gaps(self.as_rows(inputs))[0])
         return shaped_like(self.visible.mean(self.visible_field(self.hidden.mean(field))), inputs)
+
+    def for_patches(self) -> "ConvRBM":
+        """Returns a new RBM like this, whose filters meet only patches that do not overlap."""
+        changed = {"strides": self.coupling.kernel_size, "pool_size": 1}
+        return ConvRBM.from_config(self.get_config() | changed)
+
+    def copy_from_patches(self, patches: "ConvRBM") -> None:
+        """Takes the weights of an RBM from `for_patches`, which must have ReLU hidden units.
+
+        Here many patches cover each position. Shrinking the hidden units by the root of their
+        number makes the way down an average of them.
+        """
+        for own, learned in zip(self.trainable_weights, patches.trainable_weights, strict=True):
+            own.assign(learned)
+        overlap = np.maximum(np.divide(self.kernel.shape[:-2], self.coupling.strides), 1).prod()
+        for weight in self.kernel, self.hidden.base().bias:
+            weight.assign(weight / overlap**0.5)
 
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()

@@ -16,7 +16,7 @@ from keras_dbn.callbacks import PretrainCallback, RBMSummaries, StopOnFailure
 from keras_dbn.callbacks.by_layer import for_stage
 from keras_dbn.compiled import compiled_once
 from keras_dbn.errors import InputError, require_count
-from keras_dbn.layers import RBMLayer
+from keras_dbn.layers import ConvRBM, RBMLayer
 from keras_dbn.models.dbn import DBN
 from keras_dbn.models.rbm_model import RBMModel
 from keras_dbn.training import Rows
@@ -24,6 +24,7 @@ from keras_dbn.training.arguments import rows_of
 from keras_dbn.training.checkpoints import checkpoints_in, fit_resumably
 from keras_dbn.training.identity import checksum
 from keras_dbn.training.rows import MEMORY_BYTES
+from keras_dbn.unit_types import NoisyReLU
 
 
 class DBNPretrainer:
@@ -32,10 +33,12 @@ class DBNPretrainer:
     Args:
         dbn: The network.
         optimizer: One, which is copied for each layer, or a list with one for each. None is SGD
-            with momentum at a rate that suits the layer's units.
+            with momentum at a rate that suits the layer's units, or Adam for a convolution.
+        patches: Whether each `ConvRBM` with ReLU units learns afresh from separate patches of its
+            filters' size. That is far quicker, and its filters become edges and strokes.
     """
 
-    def __init__(self, dbn: DBN, optimizer: Any = None) -> None:
+    def __init__(self, dbn: DBN, optimizer: Any = None, *, patches: bool = False) -> None:
         if not isinstance(dbn, DBN):
             raise InputError(f"DBNPretrainer takes a DBN, not {dbn!r}. For one RBM, use RBMModel.")
         self.dbn = dbn
@@ -44,7 +47,8 @@ class DBNPretrainer:
             for rbm, given in zip(dbn.rbms, self._per_layer("optimizer", optimizer), strict=True):
                 if isinstance(given, keras.Optimizer):
                     given = type(given).from_config(given.get_config())
-                self.models.append(RBMModel(rbm))
+                on_patches = isinstance(rbm, ConvRBM) and isinstance(rbm.hidden.base(), NoisyReLU)
+                self.models.append(RBMModel(rbm.for_patches() if patches and on_patches else rbm))
                 self.models[-1].compile(given)
 
     def fit(
@@ -88,6 +92,9 @@ class DBNPretrainer:
         with self.dbn.distribute_strategy.scope():
             if not self.dbn.built:
                 self.dbn.build((None, *sample.shape[1:]))
+            for model, rbm in zip(self.models, self.dbn.rbms, strict=True):
+                if not model.built:
+                    model.build((None, *rbm.row_shape))
 
         histories = []
         for index, (model, count) in enumerate(zip(self.models, counts, strict=True)):
@@ -115,9 +122,12 @@ class DBNPretrainer:
                 **fit_arguments,
             )
             histories.append(history)
+            rbm = self.dbn.rbms[index]
+            if model.rbm is not rbm and count and rbm.trainable:
+                rbm.copy_from_patches(model.rbm)
             for hook in hooks:
                 last = {name: values[-1] for name, values in history.history.items()}
-                hook.on_layer_end(index, model.rbm, last)
+                hook.on_layer_end(index, rbm, last)
         return histories
 
     def _basis(self, index: int) -> str | None:

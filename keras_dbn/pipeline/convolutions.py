@@ -71,6 +71,7 @@ def arguments(settings: Network, encoder: Encoder) -> list[dict[str, Any]]:
             "kernel_size": (settings.kernel_size[index],) * len(grid_of(encoder)),
             "strides": settings.strides[index],
             "pool_size": settings.pool_size[index],
+            "padding": "same" if len(grid_of(encoder)) == 2 else "valid",
         }
         for index, filters in enumerate(settings.convolutions)
     ]
@@ -80,7 +81,7 @@ def map_widths(settings: Network, encoder: Encoder) -> tuple[list[int], int]:
     """Returns each convolutional layer's number of units, and the width that dense layers get."""
     shape, widths = row_shape(encoder), []
     for layer in arguments(settings, encoder):
-        _, grid = Convolution(layer["kernel_size"], layer["strides"]).grids(shape)
+        _, grid = Convolution(layer["kernel_size"], layer["strides"], layer["padding"]).grids(shape)
         widths.append(math.prod(grid) * layer["filters"])
         shape = (*(math.ceil(size / layer["pool_size"]) for size in grid), layer["filters"])
     return widths, math.prod(shape)
@@ -115,11 +116,11 @@ def _usual_layers(grid: tuple[int, ...], depth: int | None) -> Iterator[dict[str
         else:
             strides = 2 if side >= 64 and not number else 1
             size, pool = 3 if number else 5, 2
-        size = min(size, side)
+        size = min(size, side) if is_signal else size
         yield {
             "filters": min(64, 16 * 2**number),
             "kernel_size": size,
             "strides": strides,
             "pool_size": pool,
         }
-        side, number = math.ceil(((side - size) // strides + 1) / pool), number + 1
+        side, number = math.ceil((side - is_signal * (size - 1)) / strides / pool), number + 1

@@ -63,7 +63,8 @@ def fit(problem: Problem, context: Context | None = None, jobs: Collection[str] 
         started = time.perf_counter()
         rival = _without_pretraining(problem, relu=name == "relu")
         untrained, _ = stages.pretrain(rival, context)
-        rivals[name], _ = _fitted(rival, untrained, _finetune(rival, untrained, context, name))
+        taught, _ = spreading.with_spread_labels(rival, untrained)
+        rivals[name], _ = _fitted(rival, untrained, _finetune(taught, untrained, context, name))
         seconds[f"{name}_seconds"] = time.perf_counter() - started
     return Outcome(fitted, histories, seconds, notes, rivals, finetuned)
 

@@ -24,6 +24,8 @@ HIDDEN_TYPES: dict[str, type[UnitType]] = {
     "gaussian": Gaussian,
 }
 _ADAM_RATE = 0.002
+_FILTER_RATE = 0.03  # Adam's, for filters, which have few weights.
+_LEAST_SCALE = 0.05
 
 
 def make_dbn(settings: Pretraining, encoder: Encoder) -> DBN:
@@ -36,6 +38,11 @@ def make_dbn(settings: Pretraining, encoder: Encoder) -> DBN:
     ]
     for index, make in enumerate(makers):
         hidden = HIDDEN_TYPES[settings.hidden_types[index]]()
+        options = {}
+        if settings.convolutions and isinstance(hidden, NoisyReLU):
+            # Pixels and pooled features may vary by far less than Gaussian units' usual 1.
+            visible = Gaussian(learn_scale=True, min_scale=_LEAST_SCALE)
+            options["sparsity_weight"] = 1.0  # Under a weaker push, filters become mere spots.
         seed = (1000 * settings.seed + index) % 2**31
         is_sparse = settings.sparsity_target and not isinstance(hidden, Gaussian)
         decay = settings.weight_decay
@@ -51,6 +58,7 @@ def make_dbn(settings: Pretraining, encoder: Encoder) -> DBN:
             seed=seed,
             dtype=settings.precision,
             name=f"rbm_{index + 1}",
+            **options,
         )
         rbms.append(rbm)
         visible = Gaussian() if hidden.unbounded else Bernoulli()
@@ -74,7 +82,8 @@ def pretraining_optimizers(settings: Pretraining, dbn: DBN, rows: int) -> list[k
     optimizers = []
     for index, rbm in enumerate(dbn.rbms):
         is_adam = settings.pretrain_optimizer == "adam"
-        rate = 2 * _ADAM_RATE if is_adam else default_learning_rate(rbm)
+        adam_rate = _FILTER_RATE if rbm.coupling.is_shared else 2 * _ADAM_RATE
+        rate = adam_rate if is_adam else default_learning_rate(rbm)
         rate = settings.pretrain_rate[index] if settings.pretrain_rate else rate
         if rbm.coupling.is_shared and not is_adam:  # The gradient is a sum over the positions.
             rate /= math.prod(rbm.hidden.grid)
@@ -155,4 +164,9 @@ def _schedule(name: str, rate: float, updates: int) -> Any:
         return keras.optimizers.schedules.PolynomialDecay(rate, max(1, updates), 0.0)
     if name == "cosine":
         return keras.optimizers.schedules.CosineDecay(rate, max(1, updates))
+    if name == "warm_cosine":
+        rising = max(1, updates // 20)
+        return keras.optimizers.schedules.CosineDecay(
+            0.0, max(1, updates - rising), warmup_target=rate, warmup_steps=rising
+        )
     return rate

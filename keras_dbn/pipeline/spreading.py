@@ -1,12 +1,15 @@
 """Spreading a few labels to the unlabelled rows that lie near them in the stack's features."""
 
 import dataclasses
+import functools
 
 import numpy as np
 import scipy.sparse
+import tensorflow as tf
 from sklearn.decomposition import PCA
 from sklearn.neighbors import kneighbors_graph
 
+from keras_dbn.layers import RBMLayer
 from keras_dbn.models import DBN
 from keras_dbn.models.members import NO_FOLD
 from keras_dbn.pipeline.problem import Problem
@@ -16,6 +19,8 @@ from keras_dbn.tasks.linear import logistic_regression
 _MOST_ROWS = 100_000  # The neighbour search takes time in the square of the rows.
 _MOST_TABLE_LABELS = 20  # For each class. With more, spreading made members overconfident.
 _DIMENSIONS = 64
+_REGIONS = 7  # Along each side of an image.
+_WHITENING = 0.5  # Without it, the slant and thickness of strokes decide who is a neighbour.
 _NEIGHBOURS = 8
 _STEPS = 100
 _RETAINED = 0.99  # The share of its neighbours' scores that a row takes on in each step.
@@ -31,8 +36,7 @@ def with_spread_labels(problem: Problem, dbn: DBN) -> tuple[Problem, list[str]]:
     """
     settings, known = problem.settings, problem.labelled
     unknown = np.setdiff1d(problem.train, known)
-    is_pretrained = problem.pretrained or any(settings.pretrain_epochs)
-    if not (isinstance(problem.task, Classify) and settings.spread_labels and is_pretrained):
+    if not (isinstance(problem.task, Classify) and settings.spread_labels):
         return problem, []
     if len(unknown) < max(len(known), 10 * _NEIGHBOURS) or 2 * len(known) > _MOST_ROWS:
         return problem, []
@@ -41,9 +45,10 @@ def with_spread_labels(problem: Problem, dbn: DBN) -> tuple[Problem, list[str]]:
     generator = np.random.default_rng(settings.seed)
     unknown = np.sort(generator.permutation(unknown)[: _MOST_ROWS - len(known)])
     rows = problem.visible.subset(np.concatenate([known, unknown]))
-    features = np.concatenate([np.asarray(dbn(chunk)) for chunk in rows.chunks()])
+    describe = functools.partial(_filter_energies, dbn.rbms[0]) if settings.convolutions else dbn
+    features = np.concatenate([np.asarray(describe(chunk)) for chunk in rows.chunks()])
     labels, classes = problem.y[known], len(problem.targets.values)
-    graph = _graph(features, settings.seed)
+    graph = _graph(features, settings.seed, _WHITENING if settings.convolutions else 0)
 
     fold = np.empty(len(known), int)
     fold[np.argsort(labels, kind="stable")] = np.arange(len(known)) % _FOLDS
@@ -83,9 +88,22 @@ def with_spread_labels(problem: Problem, dbn: DBN) -> tuple[Problem, list[str]]:
     return taught, [note]
 
 
-def _graph(features: np.ndarray, seed: int) -> scipy.sparse.csr_matrix:
+def _filter_energies(rbm: RBMLayer, rows: tf.Tensor) -> tf.Tensor:
+    """Returns how strongly each filter responds in each region of an image, or in a whole signal.
+
+    The lowest layer's tell classes apart best. The root keeps the strongest from ruling.
+    """
+    maps = tf.abs(tf.cast(rbm.call(rows), tf.float32))
+    if len(maps.shape) == 3:
+        return tf.sqrt(tf.reduce_mean(maps, axis=1))
+    regions = tf.image.resize(maps, np.minimum(maps.shape[1:3], _REGIONS), antialias=True)
+    return tf.reshape(tf.sqrt(regions), (len(rows), -1))
+
+
+def _graph(features: np.ndarray, seed: int, whitening: float) -> scipy.sparse.csr_matrix:
     """Returns the normalised graph that joins each row to those at the smallest angles from it."""
     reduced = PCA(min(_DIMENSIONS, *features.shape), random_state=seed).fit_transform(features)
+    reduced /= (reduced.std(axis=0) + 1e-12) ** whitening
     reduced /= np.linalg.norm(reduced, axis=1, keepdims=True) + 1e-12
     graph = kneighbors_graph(reduced, _NEIGHBOURS)
     graph = graph + graph.T

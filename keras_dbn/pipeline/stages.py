@@ -47,7 +47,8 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
         dbn = networks.make_dbn(settings, problem.encoder)
         if not any(settings.pretrain_epochs):
             return dbn, {}
-        pretrainer = DBNPretrainer(dbn, networks.pretraining_optimizers(settings, dbn, len(rows)))
+        optimizers = networks.pretraining_optimizers(settings, dbn, len(rows))
+        pretrainer = DBNPretrainer(dbn, optimizers, patches=problem.task.is_finetuned)
     stop = StopOnFailure(
         rate_setting="`pretrain_rate`",
         symmetry_setting="`initial_weights='random'`, or `sample_positive`",

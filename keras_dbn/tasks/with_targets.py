@@ -134,13 +134,17 @@ class Supervised(StackTask):
             "hidden_types": "bernoulli" if settings.sampler == "pt" else "noisy_relu",
             "pretrain_optimizer": "sgd" if settings.pretrain_rate else "adam",
             "pretrain_schedule": "linear",
-            "pretrain_epochs": sample.epochs(100, most=20),
+            "pretrain_epochs": sample.epochs(400, most=100),
+            "sparsity_target": 0.1,
             "weight_decay": 0.0,
             "finetune_optimizer": optimizer,
-            "finetune_rate": 0.004 if is_adam else None,
+            "finetune_rate": 0.005 if is_adam else None,
+            "finetune_schedule": "warm_cosine",
             "finetune_decay": 0.05 if is_adam else 0.0,
             "finetune_epochs": sizes.epochs(5000, least=4, most=60),
-            "dropout": 0.25,
+            "dropout": 0.15,
+            # A shift keeps an image's class, but a number that is asked for may be a position.
+            "input_shift": int(self.has_classes and not settings.window),
         }
 
     def _alone(self, sizes: Sizes, can_stop: bool) -> dict[str, Any]:
