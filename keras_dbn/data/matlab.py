@@ -40,26 +40,28 @@ def read_mat(path: Path, options: ReadOptions) -> Examples:
 
 def numeric_variables(path: Path, options: ReadOptions) -> dict[str, np.ndarray]:
     """Returns the dense arrays of real numbers. A struct's are named as in `bearing.signal`."""
-
-    def within(parent: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, np.ndarray]]:
-        for name in sorted(name for name in parent if not name.startswith(("#", "__", "None"))):
-            node = parent[name]
-            is_array = isinstance(node, np.ndarray | h5py.Dataset)
-            if isinstance(node, h5py.Group) and "MATLAB_sparse" not in node.attrs:
-                yield from within(node, f"{prefix}{name}.")
-            elif isinstance(node, np.ndarray) and node.dtype.names and node.size == 1:
-                yield from within(
-                    dict(zip(node.dtype.names, node.item(), strict=True)), f"{prefix}{name}."
-                )
-            elif is_array and node.dtype.kind in "biuf" and isinstance(node, np.ndarray):
-                yield prefix + name, node
-            elif (
-                is_array and node.dtype.kind in "biuf" and "MATLAB_object_decode" not in node.attrs
-            ):
-                yield prefix + name, _from_hdf5(node, path, options)
-
+    found = {}
     with _opened(path) as file:
-        return {name: array for name, array in within(file, "") if array.dtype.kind != "U"}
+        for name, node in _leaves(file):
+            if isinstance(node, h5py.Dataset) and node.dtype.kind in "biuf":
+                is_object = "MATLAB_object_decode" in node.attrs
+                node = None if is_object else _from_hdf5(node, path, options)
+            if isinstance(node, np.ndarray) and node.dtype.kind in "biuf":
+                found[name] = node
+    return found
+
+
+def _leaves(parent: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yields what is no struct, in the order of the names, which both formats can give."""
+    for name in sorted(name for name in parent if not name.startswith(("#", "__"))):
+        node = parent[name]
+        if isinstance(node, h5py.Group) and "MATLAB_sparse" not in node.attrs:
+            yield from _leaves(node, f"{prefix}{name}.")
+        elif type(node) is np.ndarray and node.dtype.names and node.size == 1:
+            fields = dict(zip(node.dtype.names, node.item(), strict=True))
+            yield from _leaves(fields, f"{prefix}{name}.")
+        else:
+            yield prefix + name, node
 
 
 @contextlib.contextmanager

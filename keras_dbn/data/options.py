@@ -3,7 +3,6 @@
 import codecs
 import dataclasses
 import math
-import numbers
 
 from keras_dbn.errors import InputError
 
@@ -74,7 +73,7 @@ class ReadOptions:
             object.__setattr__(self, "variable", (self.variable,))
         for name, least in {"window": 2, "hop": 1}.items():
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, numbers.Integral) and value >= least):
+            if value is not None and (value < least or value % 1):
                 raise self._refusal(name, f"a whole number from {least}")
         if self.stream_above_mb < 0:
             raise self._refusal("stream_above_mb", "0 or more")

@@ -54,7 +54,8 @@ def split_rows(
         return Split(rows, rows[:0], "No rows are held out.")
     stratify = stratify and y is not None
     if isinstance(x, Windows):
-        return Split(*split_windows(x, y, fraction, rows, how=how, stratify=stratify, seed=seed))
+        rules = {"how": how, "groups": groups, "stratify": stratify, "seed": seed}
+        return Split(*split_windows(x, y, fraction, rows, **rules))
     labelled, copy_of, group_of, units = _units(x, y, groups, stratify, rows)
     if len(units) < 2 or units["class_size"].max() < 2:
         raise _too_few(len(labelled), len(units))
@@ -137,8 +138,7 @@ def cross_validation_rows(x: Any, y: np.ndarray | None, count: int, **rules: Any
     """
     rows = np.arange(x.shape[0]) if rules.get("rows") is None else np.sort(rules["rows"])
     if isinstance(x, Windows):
-        own = {name: rules.get(name, "auto") for name in ("how", "stratify", "seed")}
-        return [Split(*sides) for sides in fold_windows(x, y, count, rows, **own)]
+        return [Split(*sides) for sides in fold_windows(x, y, count, **rules | {"rows": rows})]
     numbers, is_ordered = fold_rows(x, y, count, **rules)
     if is_ordered:
         rules["how"] = "ordered"
@@ -194,8 +194,6 @@ def _units(
 def _check(x: Any, y: np.ndarray | None, fraction: float, how: str, groups: Any) -> None:
     if how not in ("auto", "random", "ordered"):
         raise InputError(f"`how` must be auto, random or ordered, but it is {how!r}.")
-    if isinstance(x, Windows) and groups is not None:
-        raise InputError("Windows are grouped by their recordings, and take no other `groups`.")
     if not 0 <= fraction < 1:
         raise InputError(f"The share of rows to hold out must be in [0, 1), but it is {fraction}.")
     for name, values in (("labels", y), ("group values", groups)):

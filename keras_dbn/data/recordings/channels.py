@@ -5,10 +5,8 @@ import re
 from collections.abc import Sequence
 
 from keras_dbn.columns.names import listed, names_like
-from keras_dbn.data.recordings.signal_files import Recording
+from keras_dbn.data.recordings.signal_files import RATE_TOLERANCE, Recording
 from keras_dbn.errors import InputError
-
-_RATE_TOLERANCE = 0.02  # A logger's time stamps jitter.
 
 
 def choose_channels(
@@ -80,7 +78,7 @@ def common_rate(recordings: list[Recording], trained: float | None) -> float | N
     for each in (each for each in recordings if each.rate):
         if rate is None:
             rate, owner = each.rate, f"{each.path} has"
-        elif abs((each.rate or rate) / rate - 1) > _RATE_TOLERANCE:
+        elif abs((each.rate or rate) / rate - 1) > RATE_TOLERANCE:
             raise InputError(
                 f"All recordings need the same sample rate, but {owner} {rate:,.6g} and "
                 f"{each.path} has {each.rate:,.6g}. Resample them to one rate."

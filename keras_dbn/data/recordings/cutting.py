@@ -64,6 +64,11 @@ class Windows:
     def shape(self) -> tuple[int, ...]:
         return (len(self), *self.rows.source.shape[1:])
 
+    @property
+    def offsets(self) -> np.ndarray:
+        """Where each window starts in the joined recordings."""
+        return np.asarray(self.rows.index)
+
     def __len__(self) -> int:
         return len(self.places)
 
@@ -79,10 +84,9 @@ class Windows:
 
     def apart(self, rows: np.ndarray, held: np.ndarray) -> np.ndarray:
         """Returns those of `rows` that share no sample with a `held` window."""
-        offsets: Any = self.rows.index
-        taken, reach = np.sort(offsets[held]), self.layout.window - 1
-        first = np.searchsorted(taken, offsets[rows] - reach)
-        return rows[first == np.searchsorted(taken, offsets[rows] + reach, side="right")]
+        taken, own, reach = np.sort(self.offsets[held]), self.offsets[rows], self.layout.window - 1
+        first = np.searchsorted(taken, own - reach)
+        return rows[first == np.searchsorted(taken, own + reach, side="right")]
 
 
 def default_hop(lengths: np.ndarray, window: int) -> int:

@@ -27,7 +27,8 @@ from keras_dbn.errors import InputError
 ARRAY_ENDINGS = (".mat", ".npy", ".wav")
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".dat", ".gz", *WORKBOOKS, *PARQUET)
 MOST_CHANNELS = 256
-_RATE_NAMES = re.compile(r"fs|sr|srate|(sampl(e|ing))?rate|sampl(e|ing)freq(uency)?")
+RATE_TOLERANCE = 0.02  # A logger's time stamps jitter.
+_RATE_NAMES = re.compile(r"fs|sr|srate|sampl(e|ing)(rate|freq|frequency)")
 _TIME_WORDS = {"t", "time", "timestamp", "seconds", "sec", "ms", "zeit", "temps", "tiempo"}
 _OWN_PREFIX = re.compile(r"([A-Za-z]*\d+_?)[A-Za-z]")  # As X097_ is in X097_DE_time.
 _GLANCE = 2000  # Samples enough to tell a clock.
@@ -72,7 +73,7 @@ def read_recording(path: Path, targets: Sequence[str], options: ReadOptions) -> 
 
 
 def _read_mat(path: Path, options: ReadOptions) -> Recording:
-    values, rate = {}, None
+    values, rate = dict[str, np.ndarray](), None
     for name, array in numeric_variables(path, options).items():
         if array.size == 1 and _RATE_NAMES.fullmatch(loose_name(name.rpartition(".")[2])):
             rate = float(array.item())
@@ -100,7 +101,7 @@ def _read_wav(path: Path, options: ReadOptions) -> Recording:
     damage = (struct.error, UnboundLocalError, ZeroDivisionError, TypeError)  # From bad headers.
     with (
         reading(path, "a PCM or float .wav file", *damage),
-        warnings.catch_warnings(action="ignore"),
+        warnings.catch_warnings(record=True, action="always") as complaints,
     ):
         try:
             rate, raw = wavfile.read(path, mmap=options.streams(path.stat().st_size))
@@ -113,7 +114,10 @@ def _read_wav(path: Path, options: ReadOptions) -> Recording:
         raw[at : at + step] / full - (raw.dtype.kind == "u") for at in range(0, len(raw), step)
     )
     samples = gather(chunks, raw.shape, np.dtype(np.float32), options)
-    return _described(path, {str(at): each for at, each in enumerate(samples.T)}, float(rate))
+    is_cut = any("EOF" in str(each.message) for each in complaints)
+    notes = (f"{path} ends before its header says, after {len(raw):,} samples.",) * is_cut
+    values = {str(at): each for at, each in enumerate(samples.T)}
+    return _described(path, values, float(rate), notes=notes)
 
 
 def _read_table(path: Path, targets: Sequence[str], options: ReadOptions) -> Recording:
@@ -166,7 +170,8 @@ def _is_clock(samples: np.ndarray, is_time: bool) -> bool:
 
 
 def _rate(times: np.ndarray) -> float | None:
-    """Measures over many steps, because times are rounded, and takes the median over pauses."""
+    """Measures over many steps, because times are rounded. Uneven times have no rate."""
     lag = 1 + len(times) // 20
     spans = pd.Series(times[::lag], dtype=float).diff().abs().dropna()
-    return lag / float(spans.median()) if len(spans) and spans.median() > 0 else None
+    low, usual, high = spans.quantile([0.25, 0.5, 0.75])
+    return lag / usual if high - low < RATE_TOLERANCE * usual else None

@@ -37,7 +37,7 @@ def read_recordings(
     examples = _read(name, train, targets, options, like)
     if test is None:
         return examples
-    held = _read(name, test, targets, options, examples.x.layout)
+    held = _read(name, test, targets, options, like or examples.x.layout)
     notes = (*examples.notes, f"The folder {test.name} is the test set.")
     return dataclasses.replace(examples, test=held, notes=notes)
 
@@ -47,14 +47,14 @@ def _read(
 ) -> Examples:
     if like and options.window not in (None, like.window):
         raise InputError(f"The model takes windows of {like.window:,} samples. Drop `window`.")
-    window = like.window if like else options.window or 0
+    window = like.window if like else int(options.window or 0)
     variable = list(options.variable or (like.variable if like else ()))
     by_file, notes = _recordings(path, targets, options)
     files, recordings = list(by_file), list(by_file.values())
     channels, more = (like.channels, []) if like else choose_channels(recordings, variable, window)
     is_new = like is not None and variable != like.variable
     names = [find_channels(each, channels, variable, window, is_new=is_new) for each in recordings]
-    rate = common_rate(recordings, like and like.rate)
+    rate = common_rate(recordings, like.rate if like else None)
     lengths = np.array(
         [each.signals[own[0]].length for each, own in zip(recordings, names, strict=True)]
     )
@@ -70,29 +70,33 @@ def _read(
         )
     )
     samples = gather(chunks, (int(lengths.sum()), len(channels)), np.dtype(np.float32), options)
-    x = Windows.cut(samples, parts, Layout(window, hop, channels, variable, rate))
+    x = Windows.cut(samples, parts, Layout(window, int(hop), channels, variable, rate))
+    y = folder_labels(x.places["file"].tolist())
     if targets:
-        y = np.concatenate([each.y for each in recordings])[x.rows.index + np.int64(window - 1)]
-    else:
-        y = folder_labels(x.places["file"].tolist())
-    note = (
-        f"Cut {len(files):,} recording{'s' * (len(files) > 1)} into {len(x):,} windows of "
-        f"{window:,} samples (`window`), one every {hop:,} (`hop`), with the "
-        f"channel{'s' * (len(channels) > 1)} {listed(channels)} (`variable`)"
-    )
-    note += f", at a rate of {rate:,.6g}." if rate else "."
+        y = np.concatenate([each.y for each in recordings])[x.offsets + window - 1]
     if not targets and 0 < (loose := sum("/" not in file for file in files)) < len(files):
         notes.append(f"{loose:,} recordings outside the class folders have no label.")
     if unused := lengths.sum() - parts["length"].sum():
         notes.append(f"Left out {unused:,} samples, where a label lasts less than a window.")
+    on_files = list(dict.fromkeys(note for each in recordings for note in each.notes))
     return Examples(
         name,
         x,
         y,
         target_names=tuple(recordings[0].columns),
-        notes=(note, *more, *notes, *recordings[0].notes),
+        notes=(_summary(x, len(files), is_later=like is not None), *more, *notes, *on_files[:3]),
         cells=x.places[["file", "start"]],
         columns=recordings[0].columns or None,
+    )
+
+
+def _summary(x: Windows, files: int, is_later: bool) -> str:
+    layout = x.layout
+    return (
+        f"Cut {files:,} recording{'s' * (files > 1)} into {len(x):,} windows of {layout.window:,} "
+        f"samples{' (`window`)' * (not is_later)}, one every {layout.hop:,} (`hop`), with the "
+        f"channel{'s' * (len(layout.channels) > 1)} {listed(layout.channels)} (`variable`)"
+        + (f", at a rate of {layout.rate:,.6g}." if layout.rate else ".")
     )
 
 
@@ -126,8 +130,8 @@ def _recordings(
 
 
 def _refuse_short(recordings: list[Recording], lengths: np.ndarray, window: int) -> None:
-    if count := np.count_nonzero(lengths < window):
-        others = f" So are {count - 1:,} more files." * (count > 1)
+    if count := int(np.sum(lengths < window)):
+        others = f" In all, {count:,} files are." * (count > 1)
         raise InputError(
             f"{recordings[lengths.argmin()].path} has {lengths.min():,} samples, so it is shorter "
             f"than the window of {window:,}.{others} Give longer recordings, or train with a "

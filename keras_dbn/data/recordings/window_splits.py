@@ -13,6 +13,7 @@ from keras_dbn.data.recordings.cutting import Windows
 from keras_dbn.errors import InputError
 
 _MANY_RECORDINGS = 5
+_HASHED_WINDOWS = 16  # Enough of a recording to know a copy by, even if most of it is silence.
 
 Sides = tuple[np.ndarray, np.ndarray, str]  # The kept rows, the held rows and a note.
 
@@ -41,9 +42,8 @@ def fold_windows(x: Windows, y: Any, count: int, rows: np.ndarray, **rules: Any)
     is_cut = ~table["is_whole"] & (table["room"] > count)
     # The first stretch is longer by the windows that overlap the second.
     stretch = (count - 1 - table["later"] * (count + 1) // table["room"].clip(1)).where(is_cut, -1)
-    dealt = (
-        table["turn"] + table.groupby("stratum")["units"].first().cumsum()[table["stratum"]].values
-    )
+    # Each class is dealt from another fold on, so that the folds come out even.
+    dealt = table["turn"] + table["stratum"].map(table.groupby("stratum")["units"].first().cumsum())
     folds = (dealt % count).where(table["is_whole"], stretch)
     pairs = []
     for fold in range(count):
@@ -52,14 +52,22 @@ def fold_windows(x: Windows, y: Any, count: int, rows: np.ndarray, **rules: Any)
             pairs.append((x.apart(np.setdiff1d(rows, later), held), held))
     if len(pairs) < 2:
         raise _too_short(x, f"make {count} `folds`")
-    method = _method(table, "in turn, after training on what came before it, a stretch")
-    note = f"{len(pairs)} folds of {len(rows):,} windows, which hold out {method}."
+    note = f"{len(pairs)} folds of {len(rows):,} windows: {_method(table, 'stretches')}."
+    note += " A stretch is tested after training on earlier ones." * bool(is_cut.any())
     note += f" The recordings do not allow {count}." * (len(pairs) < count)
     return [(kept, held, note) for kept, held in pairs]
 
 
 def _described(
-    x: Windows, y: Any, rows: np.ndarray, needed: int, *, how: str, stratify: bool, seed: int | None
+    x: Windows,
+    y: Any,
+    rows: np.ndarray,
+    needed: int,
+    *,
+    how: str = "auto",
+    stratify: bool,
+    seed: int | None,
+    groups: Any = None,
 ) -> pd.DataFrame:
     """Returns a line for each labelled row. A recording with `room` for `needed` can be cut.
 
@@ -67,9 +75,11 @@ def _described(
     own has a random `turn` among those. `later` counts the windows after it in its recording, and
     `room` all the windows there but those that one cut loses.
     """
+    if groups is not None:
+        raise InputError("Windows are grouped by their recordings, and take no other `groups`.")
     rows = rows if y is None else rows[is_labelled(y[rows])]
     table = x.places.iloc[rows]
-    classes = y[rows] if stratify else folder_labels(table["file"].tolist())
+    classes = y[rows] if stratify and y is not None else folder_labels(table["file"].tolist())
     frame = pd.DataFrame(np.zeros(len(rows)) if classes is None else classes, table.index)
     by_recording = table.groupby("recording")["start"]
     lost = math.ceil(x.layout.window / x.layout.hop) - 1
@@ -81,10 +91,11 @@ def _described(
     # Where the label moves within a recording, there are no classes of recordings.
     if (table.groupby("recording")["stratum"].nunique() > 1).any():
         table["stratum"] = 0
-    middles = table[table["later"] == (table["room"] + lost) // 2]
-    hashes = pd.Series(row_hashes(x.subset(middles.index.to_numpy())), middles["recording"])
+    glanced = table[table["later"] % (1 + (table["room"] + lost) // _HASHED_WINDOWS) == 0]
+    hashes = pd.Series(row_hashes(x.subset(glanced.index.to_numpy())), glanced["recording"])
+    hashes = hashes.groupby(level=0).sum()
     units = pd.factorize(table["recording"].map(hashes))[0]
-    table["turn"] = np.random.default_rng(seed).permutation(len(middles))[units]
+    table["turn"] = np.random.default_rng(seed).permutation(len(hashes))[units]
     table["turn"] = table.groupby("stratum")["turn"].rank(method="dense").astype(int) - 1
     by_class = table.groupby("stratum")
     table["units"] = by_class["turn"].transform("nunique")
