@@ -2,6 +2,7 @@
 
 import zipfile
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def read_npy(path: Path, options: ReadOptions) -> Examples:
 
 
 def load_npy(path: Path, options: ReadOptions) -> np.ndarray:
-    with reading(path, "a .npy file"), path.open("rb") as stream:
+    with reading(path, "a .npy file", TokenError), path.open("rb") as stream:
         _header(stream, str(path))
         return np.load(path, mmap_mode="r" if options.streams(path.stat().st_size) else None)
 

@@ -125,6 +125,11 @@ def _read_table(path: Path, targets: Sequence[str], options: ReadOptions) -> Rec
     dates = [each for _, each in table.x.items() if each.dtype.kind == "M"]
     rate = _rate((dates[0] - dates[0].min()).dt.total_seconds().to_numpy()) if dates else None
     numbers: pd.DataFrame = table.x.select_dtypes("number")
+    if numbers.empty:
+        raise InputError(
+            f"{path} has no column of numbers to read as a signal. If its columns were not told "
+            "apart, give `delimiter`, such as `delimiter='space'`."
+        )
     values = {str(name): each.to_numpy(float) for name, each in numbers.items()}
     columns = {name: (table.columns or {})[name] for name in table.target_names}
     return _described(path, values, rate, y=table.y, columns=columns, notes=table.notes)
@@ -144,8 +149,8 @@ def _described(
 ) -> Recording:
     if not values:
         raise InputError(
-            f"{path} holds no signal. That is a column of numbers, a vector of real numbers, or a "
-            f"matrix of them with at most {MOST_CHANNELS} channels."
+            f"{path} holds no signal. That is a vector of real numbers, or a matrix of them with "
+            f"at most {MOST_CHANNELS} channels."
         )
     signals = {}
     for name, samples in values.items():

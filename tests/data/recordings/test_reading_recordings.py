@@ -170,6 +170,7 @@ def test_a_moving_target_is_taken_at_the_windows_last_sample():
         ({"a.npy": np.zeros((5, 10, 2))}, {}, "windows already"),
         ({"a.npy": np.r_[A, np.inf]}, {}, "sample 100 of '0' is infinite"),
         ({"a.mat": {"x": A + 1j}}, {}, "holds no signal"),
+        ({"a.csv": {"x y": ["1.5 2.5"] * 20}}, {}, "no column of numbers.*`delimiter`"),
         ({"a.npy": A}, {"target": "x"}, "is not a table"),
         ({"a.wav": A}, {"window": None, "hop": None}, "For recordings, give `window`"),
         ({"a.wav": A}, {"window": None}, "need `window`"),
