@@ -37,6 +37,12 @@ def check_readme(example):
     assert np.mean(labels == example.y) > 0.9
 
 
+def check_recordings(example):
+    assert example.windows.shape == (38, 256, 1)
+    assert example.places["start"].tolist()[:2] == [0, 128]
+    np.testing.assert_array_equal(example.later.x, example.windows)
+
+
 def check_data(example):
     plants = example.plants
     assert list(plants.x) == ["found", "height", "leaves", "soil"]
