@@ -24,7 +24,6 @@ HIDDEN_TYPES: dict[str, type[UnitType]] = {
     "gaussian": Gaussian,
 }
 _ADAM_RATE = 0.002
-_FILTER_RATE = 0.03  # Adam's, for filters, which have few weights.
 _LEAST_SCALE = 0.05
 
 
@@ -82,7 +81,9 @@ def pretraining_optimizers(settings: Pretraining, dbn: DBN, rows: int) -> list[k
     optimizers = []
     for index, rbm in enumerate(dbn.rbms):
         is_adam = settings.pretrain_optimizer == "adam"
-        adam_rate = _FILTER_RATE if rbm.coupling.is_shared else 2 * _ADAM_RATE
+        adam_rate = 2 * _ADAM_RATE
+        if settings.convolutions:  # Such a stack is pretrained in a few hundred updates.
+            adam_rate = 0.03 if rbm.coupling.is_shared else 0.01
         rate = adam_rate if is_adam else default_learning_rate(rbm)
         rate = settings.pretrain_rate[index] if settings.pretrain_rate else rate
         if rbm.coupling.is_shared and not is_adam:  # The gradient is a sum over the positions.
@@ -131,6 +132,21 @@ def make_network(
         optimizer=optimizer,
         seed=settings.seed % 2**31,
     )
+
+
+def rescale_relu_layers(network: keras.Sequential) -> None:
+    """Gives each hidden layer's kernel half the spread of a random start.
+
+    That only multiplies a ReLU layer's features by a constant. But Adam's steps have one size, and
+    hardly move the large weights that pretraining leaves.
+    """
+    so_far = 1.0
+    for layer in network.layers:
+        if layer.name.startswith("hidden_") and layer.weights:
+            kernel, bias = layer.get_weights()
+            factor = math.sqrt(0.5 / kernel[..., 0].size) / (kernel.std() or 1)
+            so_far *= factor
+            layer.set_weights([kernel * factor, bias * so_far])
 
 
 def _objective(settings: Pretraining, encoder: Encoder | None) -> objectives.Objective:

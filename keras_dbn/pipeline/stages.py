@@ -52,9 +52,14 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
     stop = StopOnFailure(
         rate_setting="`pretrain_rate`",
         symmetry_setting="`initial_weights='random'`, or `sample_positive`",
-        may_fade=settings.members > 1,  # Their own random weights are added.
+        # Members add their own random weights, and small filters soon grow.
+        may_fade=settings.members > 1 or bool(settings.convolutions),
     )
-    starters = [_FitVisibleBias(rows.sample(2000))] if settings.initial_weights == "random" else []
+    starters = (
+        [_FitVisibleBias(rows.sample(256 if settings.convolutions else 2000))]
+        if settings.initial_weights == "random"
+        else []
+    )
     passes = max(settings.pretrain_epochs) * (1 + settings.gibbs_steps) // 2
     histories = pretrainer.fit(
         rows,
@@ -83,6 +88,10 @@ def finetune_network(
     with context.strategy.scope():
         optimizer = networks.finetuning_optimizer(problem.task, settings, dbn, len(x))
         model = networks.make_network(problem.task, settings, dbn, problem.targets, optimizer)
+    is_pretrained = problem.pretrained or any(settings.pretrain_epochs)
+    is_relu = set(settings.hidden_types) == {"noisy_relu"}
+    if settings.convolutions and is_relu and is_pretrained and settings.finetune_epochs:
+        networks.rescale_relu_layers(model)
     early = keras.callbacks.EarlyStopping(patience=settings.patience, restore_best_weights=True)
     history = fit_resumably(
         model,
