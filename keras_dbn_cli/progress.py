@@ -30,7 +30,9 @@ class Progress(PretrainCallback):
         self._title = self._prefix + stage_title(stage)
 
     def on_layer_begin(self, index: int, rbm: RBMLayer) -> None:
-        self._title = f"{self._prefix}Layer {index + 1} ({rbm.visible.width}-{rbm.hidden.width})"
+        size = f"{rbm.visible.width}-{rbm.hidden.width}"
+        size = f"{rbm.units} filters" if rbm.coupling.is_shared else size
+        self._title = f"{self._prefix}Layer {index + 1} ({size})"
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._started, self._epoch, self._logs = time.perf_counter(), -1, dict[str, float]()

@@ -13,6 +13,8 @@ from keras_dbn.couplings.coupling import Coupling, Shape
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.unit_types.pooling import MAP_LAYERS, centred
 
+_LONGEST = 14  # The longest filter that oneDNN is quick with, along a map's last axis.
+
 
 @keras.saving.register_keras_serializable(package="keras_dbn")
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +71,8 @@ class Convolution(Coupling):
 
     def down(self, hidden: tf.Tensor, kernel: tf.Tensor, row_shape: Shape) -> tf.Tensor:
         shape, kernel, strides = self._folded(row_shape, kernel)
-        maps = tf.reshape(hidden, (-1, *self.grids(row_shape)[1], kernel.shape[-1]))
+        grid = (*self.grids(row_shape)[1], 1)[: len(strides)]
+        maps = tf.reshape(hidden, (-1, *grid, kernel.shape[-1]))
         result = (tf.shape(maps)[0], *shape)
         field = tf.nn.conv_transpose(maps, kernel, result, strides, self.padding.upper())
         rest = math.prod(row_shape) - math.prod(shape)
@@ -88,7 +91,8 @@ class Convolution(Coupling):
             return [layer]
         rest = rbm.visible.grid[0] - math.prod(shape) // visible.width
         cut = keras.layers.Cropping1D((0, rest), dtype=dtype)
-        return [cut, keras.layers.Reshape(shape, dtype=dtype), layer]
+        back = keras.layers.Reshape(rbm.hidden.shape, name=f"{layer.name}_map", dtype=dtype)
+        return [cut, keras.layers.Reshape(shape, dtype=dtype), layer, back]
 
     def down_layers(self, rbm: keras.Layer, **options: Any) -> list[keras.Layer]:
         """Keras cannot be told the result's shape, so it makes too much, which is then cut."""
@@ -113,15 +117,20 @@ class Convolution(Coupling):
     def _folded(self, row_shape: Shape, kernel: Any) -> tuple[Shape, Any, list[int]]:
         """Returns the shape of a row, the kernel and the strides with which to convolve.
 
-        Where it can, it takes the samples of each stride as channels of one position. That is the
-        same map, and oneDNN's gradient of a long filter is 50 times slower without it.
+        The map is the same, but oneDNN's gradient of a long filter on a signal is 50 times slower
+        as it is. So a stride's samples become channels or, if that is not enough, the signal
+        becomes an image of one column.
         """
         grid, _ = self.grids(row_shape)
         (*size, channels, filters), strides = kernel.shape, _by_axis(self.strides, grid)
-        if len(grid) > 1 or self.padding == "same" or size[0] % strides[0]:
+        if len(grid) > 1:
             return (*grid, channels), kernel, strides
-        channels *= strides[0]
-        return (grid[0] // strides[0], channels), tf.reshape(kernel, (-1, channels, filters)), [1]
+        (length,), (size,), (step,) = grid, size, strides
+        if self.padding == "valid" and size % step == 0:
+            length, size, channels, step = length // step, size // step, channels * step, 1
+        if size <= _LONGEST:
+            return (length, channels), tf.reshape(kernel, (size, channels, filters)), [step]
+        return (length, 1, channels), tf.reshape(kernel, (size, 1, channels, filters)), [step, 1]
 
 
 def _by_axis(sizes: Any, grid: Shape) -> list[int]:

@@ -15,6 +15,7 @@ from keras_dbn_settings import BY_LAYER, Network, Settings
 
 _SIZES = ("kernel_size", "strides", "pool_size")
 _LEAST_SIDE = 16
+_TOP_SIDE = 8
 _LEAST_WINDOW = 64
 _DENSE_UNITS = 128
 
@@ -45,7 +46,7 @@ def with_filters(task: StackTask, settings: Settings, encoder: Encoder) -> Setti
         )
     listed = [len(each) for name in _SIZES if len(each := getattr(settings, name) or ()) > 1]
     depth = len(settings.filters) if settings.filters else next(iter(listed), None)
-    layers = list(_usual_layers(grid, depth))
+    layers = list((_image_layers if len(grid) == 2 else _signal_layers)(min(grid), depth))
     usual = {name: [layer[name] for layer in layers] for name in layers[0]}
     settings = settings.with_defaults(**usual)
     if isinstance(task, Supervised):
@@ -101,26 +102,30 @@ def _is_image(encoder: Encoder) -> bool:
 
 def _suits(settings: Settings, encoder: Encoder) -> bool:
     least = min(grid_of(encoder), default=0)
-    if getattr(settings, "window", None):
+    if settings.window:
         return least >= _LEAST_WINDOW
     return _is_image(encoder) and least >= _LEAST_SIDE
 
 
-def _usual_layers(grid: tuple[int, ...], depth: int | None) -> Iterator[dict[str, int]]:
-    """Yields layers until the map is small, or `depth` of them."""
-    side, is_signal, number = min(grid), len(grid) == 1, 0
-    while number < depth if depth else not number or side >= 8:
-        if is_signal:
-            strides = 1 if number else max(1, min(8, side // 64))
-            size, pool = 5 if number else 8 * strides, 4
-        else:
-            strides = 2 if side >= 64 and not number else 1
-            size, pool = 3 if number else 5, 2
-        size = min(size, side) if is_signal else size
+def _image_layers(side: int, depth: int | None) -> Iterator[dict[str, int]]:
+    """Yields `depth` layers, or as many as make the map small."""
+    strides = 2 if side >= 64 else 1
+    for number in range(depth or max(2, math.ceil(math.log2(side / strides / _TOP_SIDE)))):
         yield {
             "filters": min(64, 16 * 2**number),
-            "kernel_size": size,
-            "strides": strides,
-            "pool_size": pool,
+            "kernel_size": 3 if number else 5,
+            "strides": 1 if number else strides,
+            "pool_size": 2,
         }
-        side, number = math.ceil((side - is_signal * (size - 1)) / strides / pool), number + 1
+
+
+def _signal_layers(length: int, depth: int | None) -> Iterator[dict[str, int]]:
+    """Yields one layer, or `depth`. A window starts anywhere, so the last one pools all of it."""
+    strides, depth = max(min(2, length // 32), length // 128, 1), depth or 1
+    for number in range(depth):
+        yield {
+            "filters": 128,
+            "kernel_size": min(length, 3 if number else 8 * strides),
+            "strides": 1 if number else strides,
+            "pool_size": 4 if number + 1 < depth else length,
+        }

@@ -162,6 +162,14 @@ def test_unit_types_describe_the_channels_at_one_position():
         rbm(np.ones((2, 5, 4)))
 
 
+@pytest.mark.parametrize("strides", [1, 2, 3])
+def test_a_long_filter_is_the_same_map(strides):
+    rbm = randomised(kd.ConvRBM(2, 32, strides=strides), (41, 2))
+    matrix, hidden = dense_twin(rbm).kernel.numpy(), np.eye(rbm.hidden.width, dtype="float32")
+    np.testing.assert_allclose(rbm.coupling.matrix(rbm), matrix, atol=1e-6)
+    np.testing.assert_allclose(rbm.visible_field(hidden), matrix.T, atol=1e-6)
+
+
 @pytest.mark.parametrize("hidden", [Bernoulli, NoisyReLU])
 @pytest.mark.parametrize(
     ("shape", "options"),
@@ -169,6 +177,7 @@ def test_unit_types_describe_the_channels_at_one_position():
         ((13, 12, 2), {"kernel_size": 3, "pool_size": 3}),
         ((13, 12), {"kernel_size": (4, 3), "strides": 2, "padding": "same", "pool_size": 2}),
         ((31, 2), {"kernel_size": 6, "strides": 3, "pool_size": 2}),
+        ((40, 1), {"kernel_size": 17, "strides": 2, "pool_size": 2}),
         ((21, 1), {"kernel_size": 2, "strides": 3}),
     ],
 )
