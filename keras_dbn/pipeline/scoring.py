@@ -18,6 +18,7 @@ from keras_dbn.samplers.gibbs import gibbs
 from keras_dbn.tasks import Sample, Supervised
 
 _MOST_REBUILT_ROWS = 10_000
+_MOST_REBUILT_UNITS = 4_000_000  # In all those rows of one convolutional layer.
 _MOST_TRAINING_ROWS = 60_000  # With twice as many or more, evenly spaced ones are scored.
 _MOST_MAPPED_ROWS = 50_000  # The features of more test rows would crowd the memory.
 
@@ -40,7 +41,9 @@ def model_figures(problem: Problem, outcome: Outcome, y: Any, test: Sample | Non
     """Returns the model's own figures on each part of the data."""
     task, fitted, found = problem.task, outcome.fitted, dict[str, Any]()
     if any(name.startswith("layer") for name in outcome.histories):
-        rows = problem.visible.subset(problem.train).sample(_MOST_REBUILT_ROWS)
+        maps = [rbm.hidden.width for rbm in fitted.dbn.rbms if rbm.coupling.is_shared]
+        count = min(_MOST_REBUILT_ROWS, 1 + _MOST_REBUILT_UNITS // max(maps, default=1))
+        rows = problem.visible.subset(problem.train).sample(count)
         found |= reconstruction_errors(fitted.dbn, rows)
     parts = {"train": problem.labelled[:: max(1, len(problem.labelled) // _MOST_TRAINING_ROWS)]}
     if len(problem.validation):
