@@ -78,14 +78,16 @@ def arguments(settings: Network, encoder: Encoder) -> list[dict[str, Any]]:
     ]
 
 
-def map_widths(settings: Network, encoder: Encoder) -> tuple[list[int], int]:
-    """Returns each convolutional layer's number of units, and the width that dense layers get."""
-    shape, widths = row_shape(encoder), []
+def sizes_of(settings: Network, encoder: Encoder) -> tuple[int, list[int], int]:
+    """Returns the filters' weights, each map's units, and the width that dense layers get."""
+    shape, weights, maps = row_shape(encoder), 0, []
     for layer in arguments(settings, encoder):
-        _, grid = Convolution(layer["kernel_size"], layer["strides"], layer["padding"]).grids(shape)
-        widths.append(math.prod(grid) * layer["filters"])
+        coupling = Convolution(layer["kernel_size"], layer["strides"], layer["padding"])
+        _, grid = coupling.grids(shape)
+        weights += math.prod(coupling.kernel_shape(shape, layer["filters"]))
+        maps.append(math.prod(grid) * layer["filters"])
         shape = (*(math.ceil(size / layer["pool_size"]) for size in grid), layer["filters"])
-    return widths, math.prod(shape)
+    return weights, maps, math.prod(shape)
 
 
 def grid_of(encoder: Encoder) -> tuple[int, ...]:

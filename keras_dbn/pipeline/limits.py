@@ -11,10 +11,14 @@ _SCORING_COPIES = 2  # A unit's input and its mean.
 
 
 def check_network(
-    settings: Settings, widths: list[int], rows: int, maps: Sequence[int] = ()
+    settings: Settings,
+    widths: list[int],
+    rows: int,
+    filter_weights: int = 0,
+    maps: Sequence[int] = (),
 ) -> None:
     """Takes complete settings, every dense layer's width from its inputs on, the training rows,
-    and the number of units in each convolutional layer.
+    and the convolutional layers' number of weights and each one's number of units.
     """
     members = settings.members
     weights = members * sum(below * above for below, above in itertools.pairwise(widths))
@@ -28,7 +32,8 @@ def check_network(
         "`hidden_units`" + " or `members`" * (members > 1): WEIGHT_COPIES * weights
         + _SCORING_COPIES * min(rows, _SCORED_ROWS) * members * max(widths[1:]),
         "`batch_size` or `hidden_units`": UNIT_COPIES * batch * members * max(widths),
-        "`batch_size` or `filters`": UNIT_COPIES * batch * sum(maps),
+        "`batch_size` or `filters`": UNIT_COPIES * batch * sum(maps)
+        + WEIGHT_COPIES * filter_weights,
         "`num_chains` or `num_temperatures`": UNIT_COPIES
         * chains
         * max(widths[0], *settings.hidden_units, *maps),

@@ -186,9 +186,9 @@ def prepare(
     if began_in_format_1:
         settings = with_format_1_defaults(task, settings, sizes)
     settings = defaults.complete(task, settings, sizes)
-    maps, width = convolutions.map_widths(settings, encoder)
+    filter_weights, maps, width = convolutions.sizes_of(settings, encoder)
     widths = task.all_widths([width, *settings.hidden_units], targets)
-    limits.check_network(settings, widths, len(train), maps)
+    limits.check_network(settings, widths, len(train), filter_weights, maps)
     if not pretrained:
         defaults.check_stack(settings, encoder)
     visible = encoded_rows(x, encoder, settings.binarize, has_gaps)
