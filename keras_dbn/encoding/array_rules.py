@@ -18,9 +18,16 @@ MOST_SCALE_RATIO = 30
 
 
 def fit_array(
-    x: Any, rows: np.ndarray, visible_units: str | None, has_targets: bool
+    x: Any,
+    rows: np.ndarray,
+    visible_units: str | None,
+    has_targets: bool,
+    for_filters: bool = False,
 ) -> ArrayEncoder:
-    """Fits an encoder to `x[rows]`, where `x` is an array, a memory map or a CSR matrix."""
+    """Fits an encoder to `x[rows]`, where `x` is an array, a memory map or a CSR matrix.
+
+    With `for_filters`, all positions along the rows' axes are scaled alike.
+    """
     shape = [int(size) for size in x.shape[1:]]
     survey = Survey.of(x, rows)
     if len(survey.levels) < 2:
@@ -50,7 +57,12 @@ def fit_array(
     # Measurements that were scaled to [0, 1] vary too little for Bernoulli units to learn from.
     may_share = are_pixels or is_sparse or is_binary or visible_units or _is_mostly_zero(survey)
     one_range = _one_range(survey, is_grey, is_sparse) if may_share else None
-    if one_range is None or visible_units == "gaussian":
+    if for_filters and len(shape) > 1 and (one_range is None or visible_units == "gaussian"):
+        is_plane = len(shape) == 2 and (are_pixels or _is_image(survey, shape))
+        channels = 1 if is_plane else shape[-1]
+        numbers = by_channel(survey, channels, math.prod(shape) // channels)
+        common["are_pixels"] |= is_plane
+    elif one_range is None or visible_units == "gaussian":
         columns = (column.astype(np.float64) for column in survey.sample.T)
         numbers = Numbers.fit(
             columns, visible_units, math.prod(shape) if has_targets and len(shape) == 1 else 0
@@ -79,6 +91,18 @@ def fit_array(
         notes=numbers.notes({at: at for at in range(math.prod(shape))}),
         **common,
     )
+
+
+def by_channel(survey: Survey, channels: int, positions: int = 1) -> Numbers:
+    """Returns one mean and scale for each channel, repeated for so many positions."""
+    offsets, scales = [], []
+    for samples in survey.sample.reshape(-1, channels).T:
+        own = Numbers.fit([samples.astype(np.float64)], "gaussian")
+        # A constant channel keeps its units, so that a row keeps its shape.
+        offsets.append([*own.standardised.offsets, *own.constant.offsets, 0.0][0])
+        scales.append([*own.standardised.scales, 1.0][0])
+    columns = list(range(channels * positions))
+    return Numbers(standardised=Scaling(columns, offsets * positions, scales * positions))
 
 
 def _one_range(survey: Survey, is_grey: bool, is_sparse: bool) -> tuple[float, float] | None:

@@ -8,9 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn.data.recordings.cutting import Layout, Windows
+from keras_dbn.encoding.array_rules import by_channel
 from keras_dbn.encoding.arrays import KEY, ArrayEncoder
 from keras_dbn.encoding.encoder import Inputs, Units
-from keras_dbn.encoding.numbers import Numbers, Scaling
+from keras_dbn.encoding.numbers import Numbers
 from keras_dbn.encoding.survey import Survey
 from keras_dbn.errors import InputError
 from keras_dbn.unit_types import Gaussian
@@ -31,17 +32,12 @@ class WindowEncoder(ArrayEncoder):
     def fit(cls, x: Windows, rows: np.ndarray, visible_units: str | None) -> Self:
         if visible_units == "bernoulli":
             raise InputError("Recordings have Gaussian units. Drop `visible_units` and `binarize`.")
-        survey, scaling = Survey.of(x, rows), Scaling()
+        survey = Survey.of(x, rows)
         if len(survey.levels) < 2:
             raise InputError("All samples are the same or missing, so there is nothing to learn.")
-        for at, samples in enumerate(survey.sample.reshape(-1, x.shape[2]).T):
-            own = Numbers.fit([samples.astype(np.float64)], "gaussian")
-            # A constant channel keeps its units, so that a row keeps its shape.
-            offsets = [*own.standardised.offsets, *own.constant.offsets, 0.0]
-            scaling.add(at, offsets[0], [*own.standardised.scales, 1.0][0])
         return cls(
             layout=x.layout,
-            numbers=Numbers(standardised=scaling),
+            numbers=by_channel(survey, x.shape[2]),
             shape=list(x.shape[1:]),
             dtype="float32",
             are_pixels=False,

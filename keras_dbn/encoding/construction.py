@@ -31,6 +31,7 @@ def fit_encoder(
     given: Collection[str] = (),
     trends: Trends | None = None,
     has_targets: bool = False,
+    for_filters: bool = False,
 ) -> Encoder:
     """Chooses and fits an encoding, looking only at the training rows.
 
@@ -42,6 +43,7 @@ def fit_encoder(
         given: The columns whose kind the user has said, which are kept even if they look like ids.
         trends: By default, all are carried on.
         has_targets: Whether numbers also get quantiles, and categories may get `Effects`.
+        for_filters: Whether an array's channels are standardised, and not each of its positions.
     """
     if visible_units not in (None, "bernoulli", "gaussian"):
         raise InputError(f"`visible_units` must be bernoulli or gaussian, not {visible_units!r}.")
@@ -63,7 +65,7 @@ def fit_encoder(
     elif isinstance(x, Windows):
         encoder = WindowEncoder.fit(x, rows, visible_units)
     else:
-        encoder = fit_array(x, rows, visible_units, has_targets)
+        encoder = fit_array(x, rows, visible_units, has_targets, for_filters)
     if not encoder.width:
         raise InputError(
             f"No column of the {len(rows)} sample(s) is left to learn from. "

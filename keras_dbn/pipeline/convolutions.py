@@ -26,15 +26,7 @@ def with_filters(task: StackTask, settings: Settings, encoder: Encoder) -> Setti
     sizes_given = [name for name in _SIZES if getattr(settings, name)]
     if settings.input_shift and not grid:
         raise InputError("`input_shift` is for images and signals, but these rows are flat.")
-    if settings.filters is None:
-        is_laid_out = settings.hidden_units or any(
-            len(getattr(settings, name) or ()) > 1 for name in BY_LAYER
-        )
-        is_wanted = sizes_given or (isinstance(task, Supervised) and _suits(settings, encoder))
-        is_convolutional = is_wanted and not is_laid_out
-    else:
-        is_convolutional = settings.convolutions
-    if not is_convolutional:
+    if not _are_wanted(settings, isinstance(task, Supervised) and _suits(settings, encoder)):
         if sizes_given:
             raise InputError(f"`{sizes_given[0]}` is for convolutional layers. Give `filters` too.")
         return settings
@@ -53,6 +45,19 @@ def with_filters(task: StackTask, settings: Settings, encoder: Encoder) -> Setti
         settings = settings.with_defaults(hidden_units=_DENSE_UNITS)
     by_layer: dict[str, Any] = {name: each_layer(settings, name, len(layers)) for name in _SIZES}
     return dataclasses.replace(settings, **by_layer)
+
+
+def may_have_filters(settings: Settings, shape: tuple[int, ...], has_targets: bool) -> bool:
+    """Says what can be said of that before rows of this shape are encoded."""
+    return _are_wanted(settings, has_targets and len(shape) > 1 and min(shape[:2]) >= _LEAST_SIDE)
+
+
+def _are_wanted(settings: Settings, by_default: bool) -> bool:
+    if settings.filters is not None:
+        return bool(settings.convolutions)
+    if settings.hidden_units or any(len(getattr(settings, name) or ()) > 1 for name in BY_LAYER):
+        return False
+    return by_default or any(getattr(settings, name) for name in _SIZES)
 
 
 def each_layer(settings: Network, name: str, layers: int) -> tuple | None:

@@ -13,9 +13,10 @@ from keras_dbn.columns.names import column_notes, find_columns
 from keras_dbn.encoding import Encoder, fit_encoder
 from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.errors import InputError
+from keras_dbn.pipeline.convolutions import may_have_filters
 from keras_dbn.pipeline.trends import choose_trends
 from keras_dbn.unit_types import Bernoulli
-from keras_dbn_settings import Splitting
+from keras_dbn_settings import Settings, Splitting
 
 _MOST_TRIAL_ROWS = 10_000
 
@@ -34,7 +35,7 @@ def choose_encoder(
     x: Any,
     columns: Any,
     rows: np.ndarray,
-    settings: Splitting,
+    settings: Settings,
     labelled: np.ndarray,
     y: Any,
     has_targets: bool = False,
@@ -53,7 +54,7 @@ def choose_encoder(
                 "`ignore_columns`, `categorical_columns` and `numeric_columns` need a table, but "
                 "the data is an array. Drop them, or pass a table."
             )
-        return fit(x)
+        return fit(x, for_filters=may_have_filters(settings, x.shape[1:], has_targets))
 
     named = named_columns(x, settings)
     unused = {name: column for name, column in named.items() if column.kind == "unused"}

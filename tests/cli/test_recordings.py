@@ -11,7 +11,7 @@ from scipy.io import wavfile
 import keras_dbn as kd
 from keras_dbn.export import Export
 
-FLAGS = f"--window=32 --hop=8 {TUNED} --finetune_epochs=6"
+FLAGS = f"--window=32 --hop=8 {TUNED} --filters=4 --finetune_epochs=6"
 PERIODS = {"hum": 16.3, "whine": 5.1}
 
 
@@ -74,8 +74,10 @@ def test_predict_gives_each_window_what_the_export_gives_it(run, tmp_path):
 
 
 def test_a_stopped_run_ends_bit_for_bit(run, sounds, tmp_path):
-    words, stop = train_words(tmp_path, sounds, FLAGS), (signal.SIGKILL, ("Fine-tuning", 3))
-    assert Child(tmp_path / "log", words, stop=stop).finish()[0] == -signal.SIGKILL
+    words = train_words(tmp_path, sounds, FLAGS)
+    for moment in ("Layer 1", 1), ("Fine-tuning", 3):
+        child = Child(tmp_path / "log", words, stop=(signal.SIGKILL, moment))
+        assert child.finish()[0] == -signal.SIGKILL
     resumed = train(tmp_path, sounds, FLAGS)
     assert "resuming after epoch 3" in resumed.out
     assert weights(resumed.folder) == weights(run.folder)
@@ -83,7 +85,7 @@ def test_a_stopped_run_ends_bit_for_bit(run, sounds, tmp_path):
 
 def test_a_streamed_run_is_cross_validated_and_tested_on_other_recordings(sounds, tmp_path):
     other = write_sounds(tmp_path / "other", 7)
-    flags = f"--window=32 --hop=8 {BRIEF} --stream_above_mb=0 --folds=2 --test_dataset={other}"
+    flags = f"--window=32 --hop=8 {BRIEF} --filters=8 --stream_above_mb=0 --folds=2 --test_dataset={other}"
     streamed = train(tmp_path, sounds, flags)
     assert min(streamed.metrics["test_accuracy"], streamed.metrics["cv_accuracy_mean"]) > 0.85
     assert len(streamed.table("test_predictions")) == 2 * 197

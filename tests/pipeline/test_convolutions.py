@@ -61,6 +61,17 @@ def test_small_images_and_flat_rows_stay_dense():
     assert chosen(x[..., None].repeat(3, axis=-1), y).convolutions
 
 
+def test_standardised_images_and_signals_are_scaled_alike_at_every_position():
+    x, y = bars(40)
+    x = (x[..., None] - 20.0) / 50
+    x[:, 0, 0] = 0  # A constant pixel keeps its place.
+    for rows, options in (x, {}), (x.reshape(40, 128, 2), {"filters": 4}):
+        problem = pipeline.prepare(rows, y, Settings(**options))
+        assert problem.settings.convolutions
+        units = problem.visible.read()[..., 0]
+        assert np.corrcoef(units.ravel(), rows[..., 0].ravel())[0, 1] > 0.99
+
+
 @pytest.mark.parametrize(
     ("shape", "options", "message"),
     [
