@@ -85,7 +85,8 @@ def test_a_stopped_run_ends_bit_for_bit(run, sounds, tmp_path):
 
 def test_a_streamed_run_is_cross_validated_and_tested_on_other_recordings(sounds, tmp_path):
     other = write_sounds(tmp_path / "other", 7)
-    flags = f"--window=32 --hop=8 {BRIEF} --filters=8 --stream_above_mb=0 --folds=2 --test_dataset={other}"
+    flags = f"--window=32 --hop=8 {BRIEF} --filters=8 --stream_above_mb=0 --folds=2"
+    flags += f" --test_dataset={other}"
     streamed = train(tmp_path, sounds, flags)
     assert min(streamed.metrics["test_accuracy"], streamed.metrics["cv_accuracy_mean"]) > 0.85
     assert len(streamed.table("test_predictions")) == 2 * 197
