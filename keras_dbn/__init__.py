@@ -4,7 +4,7 @@ from keras_dbn import callbacks, couplings, data, objectives, samplers, sklearn,
 from keras_dbn.errors import InputError, TrainingFailed
 from keras_dbn.evaluation import Estimate, log_likelihood, log_partition
 from keras_dbn.export import export_saved_model
-from keras_dbn.layers import BernoulliRBM, CategoricalRBM, GaussianRBM, RBMLayer
+from keras_dbn.layers import BernoulliRBM, CategoricalRBM, ConditionalRBM, GaussianRBM, RBMLayer
 from keras_dbn.models import DBN, DBNPretrainer, RBMModel
 from keras_dbn.recommender import RBMRecommender
 from keras_dbn.runs import load_run
@@ -14,6 +14,7 @@ __all__ = [
     "DBN",
     "BernoulliRBM",
     "CategoricalRBM",
+    "ConditionalRBM",
     "DBNPretrainer",
     "Estimate",
     "GaussianRBM",

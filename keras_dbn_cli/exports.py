@@ -4,11 +4,15 @@ from keras_dbn.encoding import Encoder, encoder_from_config
 from keras_dbn.errors import InputError
 from keras_dbn.export import Export
 from keras_dbn.files import require_local
-from keras_dbn.tasks import TASKS, Recommend, Unsupervised
+from keras_dbn.tasks import TASKS, Forecast, Recommend, Unsupervised
 
 
 def is_recommender(export: Export) -> bool:
     return isinstance(TASKS.get(export.schema.get("task", "")), Recommend)
+
+
+def is_forecaster(export: Export) -> bool:
+    return isinstance(TASKS.get(export.schema.get("task", "")), Forecast)
 
 
 def open_export(path: str) -> tuple[Export, Encoder]:
@@ -17,6 +21,8 @@ def open_export(path: str) -> tuple[Export, Encoder]:
     export = Export.open(path)
     if is_recommender(export):
         raise InputError(f"{export.path} is a recommender. Use `keras-dbn recommend`.")
+    if is_forecaster(export):
+        raise InputError(f"{export.path} is a forecaster. Use `keras-dbn forecast`.")
     if "task" not in export.schema:
         raise InputError(
             f"{export.path} holds a bare Keras model, which does not say how to read a file. "

@@ -71,6 +71,14 @@ def predict_flags() -> flags.FlagValues:
     return values
 
 
+def forecast_flags() -> flags.FlagValues:
+    values = _model_flags()
+    _define_path(values, "input", "A table of the latest rows.", required=True)
+    _define_path(values, "output", "A .csv, .tsv, .xlsx or .parquet file.", required=True)
+    _define(values, READING, {})
+    return values
+
+
 def impute_flags() -> flags.FlagValues:
     values = flags.FlagValues()
     text = "An unsupervised export's folder. Without it, a model is trained on the input itself."

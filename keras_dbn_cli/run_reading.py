@@ -13,9 +13,10 @@ from keras_dbn.runs.job import Run
 from keras_dbn.runs.network_run import NetworkRun
 from keras_dbn.runs.ratings_run import RatingsRun
 from keras_dbn.runs.record import Record
-from keras_dbn.tasks import TASKS, Recommend, Task
+from keras_dbn.runs.series_run import SeriesRun
+from keras_dbn.tasks import TASKS, Forecast, Recommend, Task
 from keras_dbn_cli import flags
-from keras_dbn_settings import Settings
+from keras_dbn_settings import Forecasting, Settings, names_in
 
 
 def read_run(
@@ -29,11 +30,19 @@ def read_run(
         numeric_columns=settings.numeric_columns,
     )
     columns: dict[str, Any] = {name: values[name].value for name in flags.RATING_COLUMNS}
+    if settings.task is None and settings.horizon:
+        settings = dataclasses.replace(settings, task=Forecast.name)
     if settings.task is None and values.target is None:
         is_file = os.path.isfile(values.dataset)
         if any(columns.values()) or (is_file and data.looks_like_ratings(values.dataset)):
             settings = dataclasses.replace(settings, task=Recommend.name)
     sources = (values.dataset, values.test_dataset)
+    if isinstance(TASKS.get(settings.task), Forecast):
+        if stray := _given(values, ["pretrained", *columns]):
+            raise InputError(f"{stray[0]} is not for --task=forecast.")
+        return SeriesRun(settings, options, *sources, values.target)
+    if stray := _given(values, sorted(names_in(Forecasting))):
+        raise InputError(f"{stray[0]} is for --task=forecast.")
     if isinstance(TASKS.get(settings.task), Recommend):
         if stray := _given(values, ["target", "pretrained", "labeled_rows"]):
             raise InputError(f"{stray[0]} is not for --task=recommend.")

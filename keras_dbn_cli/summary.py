@@ -46,6 +46,7 @@ def summary(results: Results, export: Path, run_dir: Path, shown: Sequence[str])
 def _figures(metrics: Mapping[str, Any]) -> Iterator[str]:
     """Yields each test figure beside its baselines, or with no test data, those of training."""
     ours = [name for name in metrics if not name.startswith("baseline_")]
+    ours = [name for name in ours if not name.endswith("_by_step")]  # The report draws those.
     names = [name for name in ours if name.startswith("test_") or name.endswith("_at_10")]
     names = names or [name for name in ours if name.startswith(("train_", "validation_"))]
     keys = keys_by_measure(metrics, [name.removeprefix("test_") for name in names])

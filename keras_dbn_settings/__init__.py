@@ -228,6 +228,15 @@ class Recommending:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Forecasting:
+    """What a forecaster looks at, and how far it reaches."""
+
+    horizon: Any = _setting("Steps to forecast; it implies that task.", int, least=1, below=2001)
+    lags: Any = _setting("Steps of history that a forecast uses.", int, least=1, below=2001)
+    time_column: Any = _setting("The column, or columns, of a series' time.", str, (), is_list=True)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Reporting:
     """The evidence that a run gives besides its model."""
 
@@ -240,7 +249,7 @@ class Reporting:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(Reporting, Recommending, Anomalies, Finetuning, Pretraining, Splitting):
+class Settings(Reporting, Forecasting, Recommending, Anomalies, Finetuning, Pretraining, Splitting):
     """All the groups as one flat record. A function names only the group that it needs.
 
     None means "choose it from the data". A list by layer may give one value for all layers.
@@ -248,7 +257,7 @@ class Settings(Reporting, Recommending, Anomalies, Finetuning, Pretraining, Spli
 
     task: Any = _choice(
         "What to learn. By default it follows from the labels.",
-        *("classify", "regress", "autoencode", "unsupervised", "recommend"),
+        *("classify", "regress", "autoencode", "unsupervised", "recommend", "forecast"),
     )
 
     def __post_init__(self) -> None:

@@ -82,7 +82,8 @@ def public_classes(package):
 
 def test_every_public_class_has_an_example():
     rbms, unit_types = [make() for make in EXAMPLES.values()], public_classes(kd.unit_types)
-    assert {type(rbm) for rbm in rbms} == public_classes(kd.layers)
+    # It takes pairs, so layers/test_conditional.py puts it through the same steps.
+    assert {type(rbm) for rbm in rbms} | {kd.ConditionalRBM} == public_classes(kd.layers)
     assert {type(rbm.sampler) for rbm in rbms} == public_classes(kd.samplers)
     with_gaps = [rbm for rbm in rbms if rbm.chains is None]
     assert {type(rbm.coupling) for rbm in with_gaps} >= public_classes(kd.couplings)

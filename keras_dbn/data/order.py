@@ -10,7 +10,7 @@ from keras_dbn.columns.names import words_of
 from keras_dbn.columns.times import MONTHS
 
 # The words for each part of a time, with its length in days.
-_PARTS = {
+PARTS = {
     "year yr yyyy yy jahr année annee año ano": 365.25,
     "month mnth mo mm monat mois mes": 30.44,
     "quarter qtr": 91.31,
@@ -45,9 +45,9 @@ def time_order(x: Any) -> tuple[dict[str, float], np.ndarray | None]:
 def _in_parts(table: pd.DataFrame) -> tuple[dict[str, float], np.ndarray]:
     """Takes each part that keeps the rows in order. A quarter beside a month has no weight."""
     parts, weights, ranks = pd.DataFrame(), dict[str, float](), np.zeros(1)
-    for words, days in _PARTS.items():
+    for words, days in PARTS.items():
         for name in (name for name in table if set(words_of(name)).intersection(words.split())):
-            finer = pd.concat([parts, _as_numbers(table[name])], axis=1)
+            finer = pd.concat([parts, part_numbers(table[name])], axis=1)
             is_open = name not in parts and ranks.max() < len(table) - 1
             if is_open and (finer_ranks := _ranks(finer, strays=0)).max() >= 0:
                 is_implied = any(0 < finest < days for finest in weights.values())
@@ -66,7 +66,7 @@ def _ranks(time: pd.DataFrame, strays: int) -> np.ndarray:
     return np.full(len(time), -1)
 
 
-def _as_numbers(part: pd.Series) -> pd.Series:
+def part_numbers(part: pd.Series) -> pd.Series:
     if part.dtype != "str":
         return pd.to_numeric(part, errors="coerce")
     months = part.str[:3].str.lower().map(_MONTH_NUMBERS)

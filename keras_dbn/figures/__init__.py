@@ -5,6 +5,7 @@ from keras_dbn.figures.column_bars import importance_chart
 from keras_dbn.figures.confusion import confusion_charts
 from keras_dbn.figures.curves import finetuning_curves, rbm_curves
 from keras_dbn.figures.feature_map import feature_chart
+from keras_dbn.figures.forecasts import forecast_chart, step_error_chart
 from keras_dbn.figures.image_grids import filter_chart, reconstruction_chart, sample_chart
 from keras_dbn.figures.probabilities import probability_charts
 from keras_dbn.figures.residuals import rating_chart, residual_chart
@@ -19,6 +20,7 @@ __all__ = [
     "feature_chart",
     "filter_chart",
     "finetuning_curves",
+    "forecast_chart",
     "importance_chart",
     "probability_charts",
     "rating_chart",
@@ -26,5 +28,6 @@ __all__ = [
     "reconstruction_chart",
     "residual_chart",
     "sample_chart",
+    "step_error_chart",
     "write_charts",
 ]

@@ -69,6 +69,10 @@ class EnergyLayer(keras.layers.Layer):
             count = tf.shape(inputs)[0]
         return tf.reshape(tf.cast(inputs, self.dtype), (count, self.visible.width))
 
+    def machine_for(self, rows: tf.Tensor) -> tuple[Any, tf.Tensor]:
+        """Returns the RBM that models these rows, and their visible units."""
+        return self, rows
+
     def split_gaps(self, rows: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the rows with gaps as zeros, and a mask that is 1 where they are observed."""
         missing = self.visible.missing(rows)

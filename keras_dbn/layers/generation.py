@@ -84,17 +84,21 @@ def sample(
         if len(initial) not in (1, n):
             raise InputError(f"`initial` must have 1 or {n} rows, but it has {len(initial)}.")
     compiled = compiled_once(bottom, ("sample", *map(id, rbms)), functools.partial(draw, rbms))
-    draws, their_means = compiled(_next_key(rbms, seed), n, tf.constant(steps), initial)
-    rows = their_means if means else draws
+    draws, their_means = compiled(next_key(rbms, seed), n, tf.constant(steps), initial)
+    return tf.reshape(finite(their_means if means else draws), (n, *bottom.row_shape))
+
+
+def finite(rows: tf.Tensor) -> tf.Tensor:
+    """Returns samples, unless their chains have run away."""
     if not tf.is_symbolic_tensor(rows) and not np.isfinite(rows).all():
         raise InputError(
             "The chains grew without limit, as NoisyReLU units allow with Gaussian ones. Start "
             "them at data with `initial` and take a few `steps`, or use Bernoulli hidden units."
         )
-    return tf.reshape(rows, (n, *bottom.row_shape))
+    return rows
 
 
-def _next_key(rbms: Sequence[EnergyLayer], seed: int | None) -> noise.Key:
+def next_key(rbms: Sequence[EnergyLayer], seed: int | None) -> noise.Key:
     """Returns the key of `seed`, or without one, the next key of the highest RBM with a seed."""
     seeded = [rbm for rbm in rbms if rbm.seed is not None]
     if seed is not None or not seeded:

@@ -223,10 +223,11 @@ class RBMLayer(EnergyLayer):
 
         It includes the sparsity push. It is not centred, and leaves regularizers to `self.losses`.
         """
-        batch = Batch.of(self, self.as_rows(inputs), sample_weight)
+        machine, rows = self.machine_for(self.as_rows(inputs))
+        batch = Batch.of(machine, rows, sample_weight)
         key, chains = learning.replica_state(self)
-        draw = learning.draw_negative(self, batch, key, chains)
-        loss, _ = learning.loss(self, key, batch, draw)
+        draw = learning.draw_negative(machine, batch, key, chains)
+        loss, _ = learning.loss(machine, key, batch, draw)
         learning.advance(self, draw.state)
         return loss
 

@@ -12,7 +12,7 @@ from keras_dbn import training
 from keras_dbn.callbacks import StopOnFailure
 from keras_dbn.errors import InputError
 from keras_dbn.formats import with_format, without_format
-from keras_dbn.layers import RBMLayer, learning
+from keras_dbn.layers import ConditionalRBM, RBMLayer, learning
 from keras_dbn.layers.batch import Batch
 from keras_dbn.models.monitor import Monitor
 from keras_dbn.models.stack import Stack
@@ -107,8 +107,15 @@ class RBMModel(Stack, InspectingModel):
     ) -> keras.callbacks.History:
         """Trains through `kd.fit`, and raises `TrainingFailed` on divergence or collapse."""
         callbacks = tf.nest.flatten(callbacks or [])
+        if is_conditional := isinstance(self.rbm, ConditionalRBM):
+            with self.distribute_strategy.scope():
+                x = self.rbm.as_rows(x).numpy()
+            if kwargs.get("validation_data") is not None:
+                kwargs["validation_data"] = self.rbm.as_rows(kwargs["validation_data"]).numpy()
         if not any(isinstance(callback, StopOnFailure) for callback in callbacks):
-            callbacks.insert(0, StopOnFailure(rows_of(x, batch_size).sample(256)))
+            # Hidden units that fade are no failure where the context explains the data.
+            inputs = None if is_conditional else rows_of(x, batch_size).sample(256)
+            callbacks.insert(0, StopOnFailure(inputs))
         return training.fit(self, x, y, batch_size, epochs, verbose, callbacks, *args, **kwargs)
 
     def evaluate(
@@ -129,7 +136,8 @@ class RBMModel(Stack, InspectingModel):
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         rows, weights = self._unpack(data)
-        rbm, replicas = self.rbm, self.distribute_strategy.num_replicas_in_sync
+        rbm, rows = self.rbm.machine_for(rows)
+        replicas = self.distribute_strategy.num_replicas_in_sync
         learning.refuse_gaps_in_persistent_chains(rbm, self._has_gaps)
         # An optimizer that rescales each weight's step would put the biases out of step.
         centered = rbm.centered and isinstance(self.optimizer, keras.optimizers.SGD)
@@ -154,8 +162,9 @@ class RBMModel(Stack, InspectingModel):
         return self._monitor.result()
 
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
-        batch = Batch.of(self.rbm, *self._unpack(data), self._has_gaps is not False)
-        self._monitor.record(self.rbm, batch)
+        rows, weights = self._unpack(data)
+        rbm, rows = self.rbm.machine_for(rows)
+        self._monitor.record(rbm, Batch.of(rbm, rows, weights, self._has_gaps is not False))
         results = self._monitor.result().items()
         return {name: value for name, value in results if name not in self.rbm.sampler.log_names}
 

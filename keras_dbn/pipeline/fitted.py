@@ -117,6 +117,12 @@ class FittedModel:
         """Returns new rows: a data frame, or an array. `given` fixes the values of some columns."""
         return self.completer("draw rows").new_rows(n, given or {}, resolve_seed(seed))
 
+    def forecast(self, history: Any) -> Any:
+        """Refuses. For a run that can do this, `kd.load_run` gives a `Forecaster`."""
+        raise InputError(
+            f"Only a model trained with `horizon` can forecast, and this task is {self.task.name}."
+        )
+
     def completer(self, purpose: str) -> Completer:
         """Returns what runs the signatures that fill gaps and draw rows."""
         if not (signatures := self.task.signatures(self)):

@@ -17,7 +17,7 @@ from keras_dbn.export import export_saved_model
 from keras_dbn.export.versions import newest_version
 from keras_dbn.recommender.served import HISTORIES_FILE
 from keras_dbn.serving import SCHEMA_FILE, Serving
-from keras_dbn.tasks import TASKS, Recommend
+from keras_dbn.tasks import TASKS, Forecast, Recommend
 from keras_dbn.text import text_of
 
 EXPORTS = Path("saved_models")
@@ -68,7 +68,7 @@ def _difference(version: Path, serving: Serving) -> str | None:
             histories = version / "assets" / HISTORIES_FILE
             are_alike = _alike_ratings(histories, io.BytesIO(serving.assets[HISTORIES_FILE]))
             return None if are_alike else "it has other users and items"
-        if _kind(new) == "a table" and not _alike_columns(old, new):
+        if _kind(new).startswith("a table") and not _alike_columns(old, new):
             return "it has other columns"
         if _kind(new) == "arrays" and not _alike_shapes(old, new):
             return "its rows have another shape"
@@ -88,13 +88,16 @@ def _difference(version: Path, serving: Serving) -> str | None:
 def _kind(schema: Schema) -> str:
     if isinstance(TASKS.get(schema["task"]), Recommend):
         return "ratings"
+    if isinstance(TASKS.get(schema["task"]), Forecast):
+        return "a table of series"
     return "a table" if "columns" in schema else "arrays"
 
 
 def _alike_values(old: Schema, new: Schema) -> bool:
     """Whether most standardised columns have a mean within five spreads of the one before."""
     first, second = (
-        schema["encoder"]["config"].get("numbers", {}).get("standardised") for schema in (old, new)
+        schema.get("encoder", {}).get("config", {}).get("numbers", {}).get("standardised")
+        for schema in (old, new)
     )
     if not (first and second and first["positions"]) or first["positions"] != second["positions"]:
         return True

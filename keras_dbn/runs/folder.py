@@ -21,7 +21,7 @@ _FLAGS_FILE = "flags.txt"
 _RESULTS = (
     *("history.csv", "test_predictions.csv", "report.html", "figures"),
     *("dbn.keras", "model.keras", "model.json", "recommender.npz", "split.json"),
-    *("seen_rows.npz", "importance.csv"),
+    *("seen_rows.npz", "importance.csv", "forecaster.npz"),
     *map(MACHINE_FILE.format, JOBS),
 )
 _REPLACED = (METRICS_FILE, _FLAGS_FILE, *_RESULTS, CHECKPOINTS)

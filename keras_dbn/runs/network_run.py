@@ -210,5 +210,8 @@ class NetworkRun:
 
 def _load_stack(run_dir: str) -> FittedModel:
     if not isinstance(earlier := load_run(run_dir), FittedModel):
-        raise InputError(f"`pretrained` needs a run with a stack, but {run_dir} is a recommender.")
+        raise InputError(
+            f"`pretrained` needs a run with a stack, but {run_dir} has none: it is a "
+            "recommender or a forecaster."
+        )
     return earlier

@@ -16,7 +16,7 @@ Class = TypeVar("Class", bound=type)
 
 _FOR_RUNS_ONLY = (
     *("task", "seed", "test_fraction", "compare_scratch", "folds", "figure_format"),
-    *("likelihood_steps", "like_threshold", "top"),
+    *("likelihood_steps", "like_threshold", "top", "horizon", "lags", "time_column"),
 )
 _OWN = {
     "random_state": (None, "An int is the command line's `seed`. None draws one from NumPy."),

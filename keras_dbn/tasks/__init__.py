@@ -5,6 +5,7 @@ from keras_dbn.tasks.binned_rbm import BinnedRBM
 from keras_dbn.tasks.classify import Classify
 from keras_dbn.tasks.recommending import Recommend
 from keras_dbn.tasks.regress import Regress
+from keras_dbn.tasks.series_task import Forecast
 from keras_dbn.tasks.task import Fitted, Sample, Sizes, StackTask, Task
 from keras_dbn.tasks.unsupervised import Unsupervised
 from keras_dbn.tasks.with_targets import Supervised
@@ -12,7 +13,7 @@ from keras_dbn.tasks.with_targets import Supervised
 STACK_TASKS: dict[str, StackTask] = {
     task.name: task for task in (Classify(), Regress(), Autoencode(), Unsupervised())
 }
-TASKS: dict[str, Task] = {**STACK_TASKS, Recommend.name: Recommend()}
+TASKS: dict[str, Task] = {**STACK_TASKS, Recommend.name: Recommend(), Forecast.name: Forecast()}
 
 __all__ = [
     "STACK_TASKS",
@@ -21,6 +22,7 @@ __all__ = [
     "BinnedRBM",
     "Classify",
     "Fitted",
+    "Forecast",
     "Recommend",
     "Regress",
     "Sample",
