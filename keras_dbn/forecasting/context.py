@@ -10,10 +10,11 @@ from keras_dbn.forecasting.clock import Clock
 from keras_dbn.forecasting.grid import Windows
 from keras_dbn.forecasting.smoother import Smoothed, carried_forward
 
-LEVEL, SINGLE_LAGS = "level", "single lags"
+LEVEL, SMOOTHED, SURPRISES = "level", "smoothed future", "surprises"
+POOLED_LAGS, SINGLE_LAGS = "pooled lags", "single lags"
 # These are held within a few standard deviations, so that only the lags carry a trend on.
 BOUNDED = (LEVEL, "other columns", "their changes")
-_MOST_SINGLE_LAGS = 700  # Over all targets.
+_MOST_SINGLE_LAGS = 400  # Over all targets.
 _MOST_CHANGING_UNITS = 60
 
 
@@ -48,13 +49,15 @@ def outside_blocks(windows: Windows, clock: Clock) -> dict[str, tf.Tensor]:
 
 def own_blocks(targets: Sequence[Smoothed]) -> dict[str, tf.Tensor]:
     """Returns what the targets' own past tells."""
+    most = _MOST_SINGLE_LAGS // len(targets)
     by_target = [
         {
-            "lags": _changes(pooled(each.past)),
-            "smoothed future": pooled(each.future - each.past[:, :1]),
-            LEVEL: each.past[:, :1],
+            POOLED_LAGS: _changes(pooled(each.past)),
+            SMOOTHED: each.future[:, :most] - each.past[:, :1],
+            LEVEL: tf.stack([each.past[:, 0], tf.reduce_mean(each.past, axis=1)], axis=1),
             "volatility": tf.math.log(tf.concat([volatility(each, 4), volatility(each, 40)], 1)),
-            SINGLE_LAGS: each.surprises[:, : _MOST_SINGLE_LAGS // len(targets)],
+            SURPRISES: each.surprises[:, :most],
+            SINGLE_LAGS: (each.past - tf.reduce_mean(each.past, 1, keepdims=True))[:, :most],
         }
         for each in targets
     ]

@@ -57,9 +57,7 @@ class Features:
         offsets, spreads = columns.mean(axis=0, dtype=float), columns.std(axis=0, dtype=float)
         gains = np.array([GAINS.get(name, 1.0) for name in blocks])
         # Where training's history was too short to reach a lag, it seems to vary too little.
-        spreads[blocks == context.SINGLE_LAGS] = spreads[blocks == context.SINGLE_LAGS].max(
-            initial=0
-        )
+        spreads[blocks == context.SURPRISES] = spreads[blocks == context.SURPRISES].max(initial=0)
         factors = np.where(spreads > 1e-4, gains / spreads.clip(1e-4), 0)
         features = cls(smoothers, units.tolist(), offsets.tolist(), factors.tolist())
         visible = (futures / units[:, None]).reshape(len(origins), -1).astype("float32")

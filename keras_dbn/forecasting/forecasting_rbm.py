@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from keras_dbn import noise
 from keras_dbn.callbacks import StopOnFailure
-from keras_dbn.forecasting.linear_path import Pairs, assured_gain
+from keras_dbn.forecasting.linear_path import Pairs, is_sure
 from keras_dbn.layers import ConditionalRBM
 from keras_dbn.models import RBMModel
 from keras_dbn.objectives import Objective
@@ -121,13 +121,14 @@ def turn_down(rbm: ConditionalRBM, share: float) -> None:
 
 
 def choose_share(rbm: ConditionalRBM, later: Pairs) -> float:
-    """Turns the machine down to the share that most surely gains on rows that it has not seen."""
+    """Turns the machine down to the share that does best on unseen rows; 0 without a sure gain."""
     weights, errors = rbm.get_weights(), {}
     for share in (0.0, *_SHARES):
         turn_down(rbm, share)
         by_row = np.nansum(np.square(inferred(rbm, later.context) - later.visible), axis=1)
         errors[share] = np.array([each.sum() for each in np.array_split(by_row, _PERIODS)])
         rbm.set_weights(weights)
-    share = max(errors, key=lambda share: assured_gain(errors[0] - errors[share], later))
+    sure = (each for each in _SHARES if is_sure(errors[0] - errors[each], later, 0.5, doubt=5))
+    share = min(sure, key=lambda share: errors[share].sum(), default=0.0)
     turn_down(rbm, share)
     return share

@@ -8,17 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from keras_dbn.forecasting.context import LEVEL, SINGLE_LAGS
+from keras_dbn.forecasting.context import LEVEL, POOLED_LAGS, SINGLE_LAGS, SMOOTHED, SURPRISES
 
 Penalties = dict[str, float]  # A block that is not listed gets no weights.
 
 # The hidden units do better if so many small columns are quiet. The penalty makes up for it.
-GAINS = {SINGLE_LAGS: 0.1}
+GAINS = {SURPRISES: 0.1, SINGLE_LAGS: 0.1, SMOOTHED: 0.3}
 _PENALTIES = (0.1, 10, 100, 1000, 10_000, 100_000)
 _PERIODS, _FIRST_PERIODS = 16, 4
-_STANDARD_ERRORS = 1.0
-# A random walk seems to return to its mean, so the level needs more evidence.
-_FOR_LEVEL = 2.0
 _FEWEST_ORIGINS = 32
 
 
@@ -68,17 +65,19 @@ def weights_for(pairs: Pairs, penalties: Penalties) -> np.ndarray:
     return weights
 
 
-def assured_gain(
-    gains: np.ndarray, pairs: Pairs, standard_errors: float = _STANDARD_ERRORS
-) -> float:
-    """Returns the mean of the gains in equal periods of these rows, less its likely error."""
+def is_sure(gains: np.ndarray, pairs: Pairs, standard_errors: float, doubt: float = 0) -> bool:
+    """Whether the mean of the gains in equal periods of these rows is so far above 0.
+
+    `doubt` asks for more, the fewer horizons the rows span, since a false find then costs more.
+    """
+    horizons = (np.ptp(pairs.positions) + 1) / pairs.horizon
     # Origins within half a horizon of each other share most of their errors.
-    independent = min(len(gains), 2 * (np.ptp(pairs.positions) + 1) / pairs.horizon)
-    return float(gains.mean() - standard_errors * gains.std() / np.sqrt(max(independent - 1, 1e-6)))
+    error = gains.std() / np.sqrt(max(min(len(gains), 2 * horizons) - 1, 1e-6))
+    return bool(gains.mean() > (standard_errors + doubt / np.sqrt(horizons)) * error)
 
 
 def choose_penalties(pairs: Pairs) -> Penalties:
-    """Fits to the rows before each period and tests on it. A change must gain beyond doubt."""
+    """Fits to the rows before each period and tests on it. The blocks change in turn."""
     if len(pairs.context) < _FEWEST_ORIGINS:
         return {}
     edges = np.linspace(0, len(pairs.context), _PERIODS + 1).astype(int)[_FIRST_PERIODS:]
@@ -101,13 +100,15 @@ def choose_penalties(pairs: Pairs) -> Penalties:
         return np.array(gains)
 
     names = list(dict.fromkeys(pairs.blocks.tolist()))
-    alone = [[name] for name in sorted(names, key=lambda name: name == SINGLE_LAGS)]
+    alone = [[name] for name in sorted(names, key=lambda name: name in (SURPRISES, SINGLE_LAGS))]
+    # The first of these can undo the smoother, and leave plain ridge on the lags.
+    together = [[SINGLE_LAGS, SMOOTHED, POOLED_LAGS], [name for name in names if name != LEVEL]]
     chosen, gains = Penalties(), np.zeros(len(tests))
-    for changed in [*alone, [name for name in names if name != LEVEL], *alone]:
-        options = [chosen | dict.fromkeys(changed, penalty) for penalty in _PENALTIES]
-        needed = _FOR_LEVEL if changed == [LEVEL] and LEVEL not in chosen else _STANDARD_ERRORS
-        outcomes = [gains_of(option) for option in options]
-        merits = [assured_gain(each - gains, tested, needed) for each in outcomes]
-        if merits[best := int(np.argmax(merits))] > 0:
-            chosen, gains = options[best], outcomes[best]
-    return chosen
+    for changed in [*alone, *together, *alone]:
+        # A random walk seems to return to its mean, so the level needs more evidence.
+        needed, before = 1.0 if changed == [LEVEL] and LEVEL not in chosen else 0.3, gains
+        for option in [chosen | dict.fromkeys(changed, penalty) for penalty in _PENALTIES]:
+            found = gains_of(option)
+            if found.mean() > gains.mean() and is_sure(found - before, tested, needed):
+                chosen, gains = option, found
+    return chosen if is_sure(gains, tested, 1.0, doubt=8) else {}

@@ -22,7 +22,7 @@ def choose_season(clock: Clock, series: Iterable[np.ndarray]) -> int:
     unlike = np.array([each.var() if len(each) > 1 else np.nan for each in known])
     # A season later, values are more alike than they were on the way there.
     dips = unlike / (np.fmax.accumulate(unlike) + 1e-300)
-    lows = [at for at in range(1, len(dips) - 1) if dips[at] < min(0.7, dips[at - 1], dips[at + 1])]
+    lows = [at for at in range(1, len(dips) - 1) if dips[at] < min(0.6, dips[at - 1], dips[at + 1])]
     # Multiples of the season dip as far.
     return next((at + 1 for at in lows if dips[at] <= 1.5 * dips[lows].min() + 0.02), 1)
 

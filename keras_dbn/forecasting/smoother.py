@@ -128,30 +128,35 @@ class Smoother:
 
     def _filled(self, values: tf.Tensor, is_seen: tf.Tensor) -> tf.Tensor:
         """Fills gaps with what makes the window least surprising, by conjugate gradients."""
-        is_open = is_seen * tf.cast(tf.math.is_nan(values), tf.float64)
-        rows = tf.where(tf.reduce_max(is_open, axis=1) > 0)
-        values = carried_forward(values)
-        start, is_open, is_seen = (tf.gather_nd(each, rows) for each in (values, is_open, is_seen))
+        is_gap = tf.math.is_nan(values)
+        rows = tf.where(tf.reduce_any(is_gap & (is_seen > 0), axis=1))
+        start = carried_forward(tf.gather_nd(values, rows))
+        # The search only finds a correction, so float32 will do, at a third of the time.
+        is_open, is_seen = (
+            tf.cast(tf.gather_nd(each, rows), tf.float32)
+            for each in (is_gap & (is_seen > 0), is_seen[:, 1:])
+        )
+        whitening = self._whitening.astype("float32")
 
         def slope(windows: tf.Tensor) -> tf.Tensor:
-            return is_open * ((is_seen[:, 1:] * (windows @ self._whitening)) @ self._whitening.T)
+            return is_open * ((is_seen * (windows @ whitening)) @ whitening.T)
 
         def ratio(*pairs: tf.Tensor) -> tf.Tensor:
             above, below = (tf.reduce_sum(each, axis=1, keepdims=True) for each in pairs)
-            return above / (below + 1e-20)
+            return above / (below + 1e-12)
 
         def advance(_: tf.Tensor, state: tuple) -> tuple:
-            filled, left, direction = state
+            correction, left, direction = state
             change = slope(direction)
             length = ratio(left**2, direction * change)
             now_left = left - length * change
             onward = now_left + ratio(now_left**2, left**2) * direction
-            return filled + length * direction, now_left, onward
+            return correction + length * direction, now_left, onward
 
-        left = -slope(start)
-        return tf.tensor_scatter_nd_update(
-            values, rows, repeat(_FILLING_STEPS, advance, (start, left, left))[0]
-        )
+        left = -slope(tf.cast(start - start[:, :1], tf.float32))
+        correction, *_ = repeat(_FILLING_STEPS, advance, (tf.zeros_like(left), left, left))
+        filled = start + tf.cast(correction, tf.float64)
+        return tf.tensor_scatter_nd_update(tf.where(is_gap, _ZERO, values), rows, filled)
 
     @functools.cached_property
     def _factor(self) -> np.ndarray:

@@ -28,8 +28,10 @@ _PRIOR_SPREAD = 3.0  # Of the logarithms around those, which settles what a shor
 _MODELS = (
     (("walk",), 0),
     (("walk", "trend"), 1),
-    (("walk", "trend", "noise", "bends", "returns"), 2),
-    (tuple(_STARTS), 3),
+    (("walk", "noise", "returns"), 1.5),
+    (("walk", "noise", "returns", "trend", "bends"), 2.5),
+    (("walk", "noise", "returns", "season"), 3.5),
+    (tuple(_STARTS), 3.5),
 )
 _REACH = 8.0  # Further out, a covariance may be singular in float64.
 # Each pattern of gaps costs a matrix inverse in every step of the search. These are their cells.
