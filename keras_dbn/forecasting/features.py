@@ -70,7 +70,10 @@ class Features:
 
     def smoothed(self, windows: Windows) -> list[Smoothed]:
         names = tf.convert_to_tensor(windows.names, tf.string)
-        return [each(windows.targets[:, at], names) for at, each in enumerate(self.smoothers)]
+        return [
+            each(windows.targets[:, at], names, windows.positions)
+            for at, each in enumerate(self.smoothers)
+        ]
 
     def context(self, smoothed: list[Smoothed], windows: Windows, clock: Clock) -> tf.Tensor:
         return self._standardised(*_columns(smoothed, windows, clock))

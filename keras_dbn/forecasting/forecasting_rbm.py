@@ -120,15 +120,19 @@ def turn_down(rbm: ConditionalRBM, share: float) -> None:
         weight.assign(share * weight)
 
 
-def choose_share(rbm: ConditionalRBM, later: Pairs) -> float:
-    """Turns the machine down to the share that does best on unseen rows; 0 without a sure gain."""
+def choose_share(rbm: ConditionalRBM, later: Pairs, is_predictable: bool) -> float:
+    """Turns the machine down to the share that does best on rows that it has not seen.
+
+    Unless the linear path has found something to predict, the gain must be beyond chance.
+    """
     weights, errors = rbm.get_weights(), {}
     for share in (0.0, *_SHARES):
         turn_down(rbm, share)
         by_row = np.nansum(np.square(inferred(rbm, later.context) - later.visible), axis=1)
         errors[share] = np.array([each.sum() for each in np.array_split(by_row, _PERIODS)])
         rbm.set_weights(weights)
-    sure = (each for each in _SHARES if is_sure(errors[0] - errors[each], later, 0.5, doubt=5))
+    needed = (0, 0) if is_predictable else (0.5, 5)
+    sure = (each for each in _SHARES if is_sure(errors[0] - errors[each], later, *needed))
     share = min(sure, key=lambda share: errors[share].sum(), default=0.0)
     turn_down(rbm, share)
     return share

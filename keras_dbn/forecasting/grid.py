@@ -81,10 +81,8 @@ class Grid:
         """Returns the truth, as (origins, targets, steps)."""
         return self.targets[origins[:, None] + np.arange(1, self.horizon + 1)].mT
 
-    def by_series(self) -> dict[str, np.ndarray]:
-        """Returns each series' targets, from its first row to its last."""
+    def by_series(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Cuts values of each step into those of each series, from its first row to its last."""
         steps = np.flatnonzero(~np.isnan(self.positions))
         ends = pd.Series(steps).groupby(self.names[steps]).agg(["min", "max"])
-        return {
-            str(name): self.targets[first : last + 1] for name, first, last in ends.itertuples()
-        }
+        return {str(name): values[first : last + 1] for name, first, last in ends.itertuples()}

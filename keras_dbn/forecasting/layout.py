@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from keras_dbn.columns import Column, Table, read_columns
-from keras_dbn.columns.cells import as_text, refusal
+from keras_dbn.columns.cells import as_text
 from keras_dbn.columns.names import column_notes, listed, names_like
 from keras_dbn.encoding import encoder_from_config
 from keras_dbn.encoding.keys import keys_for
@@ -126,9 +126,6 @@ class Layout:
                 "for unknown values."
             )
         names, targets = series_names(table, self.group), table[self.targets].to_numpy(float)
-        for name, is_infinite in zip(self.targets, np.isinf(targets).T, strict=True):
-            if is_infinite.any():
-                raise refusal(table[name], is_infinite, "is not finite. Correct or empty the cell.")
         if self.roles:
             times = times_of(table, self.roles)
         else:
@@ -168,7 +165,7 @@ class Layout:
                 "`time_column`. Otherwise add up or average each time's rows."
             )
         moves = frame[~is_repeat].sort_values("step").groupby("name")["step"].diff().dropna()
-        if is_repeat.sum() > most or (len(moves) > 3 and moves.min() > 1 and not self.clock.open):
+        if is_repeat.sum() > most or (len(moves) > 3 and moves.min() > 1):
             raise InputError(
                 f"The model takes steps of {self.clock}, and these rows do not. {UNEVEN}"
             )

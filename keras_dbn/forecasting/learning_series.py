@@ -12,27 +12,34 @@ from keras_dbn.forecasting.forecasting_rbm import Trainer, choose_share, turn_do
 from keras_dbn.forecasting.grid import Grid
 from keras_dbn.forecasting.layout import Layout
 from keras_dbn.forecasting.linear_path import Pairs, Penalties, choose_penalties, weights_for
-from keras_dbn.forecasting.smoother import Smoother
+from keras_dbn.forecasting.transforms import best_smoother, refitted
 
 TRIAL, TRAINING, REFIT = "trial", "training", "refit"
 COVERAGE = 0.9
-MOST_ORIGINS = 100_000
+_MOST_ORIGINS = 100_000
+_MOST_TRAINING_VALUES = 10_000_000
 _TRIED_ORIGINS = 1500
-_POWERS = (1.0, 0.5, 0.0)
 _VALIDATION_SHARE = 0.25
 _FEWEST_TRIAL_ORIGINS = 100
 _PRIOR_ERRORS = 20  # The smoother's own interval counts as so many independent errors.
 
 
-def thinned(origins: np.ndarray, most: int = MOST_ORIGINS) -> np.ndarray:
+def thinned(origins: np.ndarray, most: int) -> np.ndarray:
     """Returns a random part, in order. A stride would meet the same hours of each day."""
     return origins[np.sort(np.random.default_rng(0).permutation(len(origins))[:most])]
+
+
+def affordable(origins: np.ndarray, grid: Grid, most_values: int) -> np.ndarray:
+    """Thins the origins until their forecasts hold no more than so many values."""
+    each = grid.horizon * grid.targets.shape[1]
+    return thinned(origins, int(np.clip(most_values // each, 100, _MOST_ORIGINS)))
 
 
 def training_origins(grid: Grid, season: int) -> np.ndarray:
     """Leaves out those that have not yet seen a season, whose errors teach nothing."""
     ages = grid.ages[grid.origins()]
-    return thinned(grid.origins(min(grid.lags - 1, season + 1, np.median(ages))))
+    origins = grid.origins(min(grid.lags - 1, season + 1, np.median(ages)))
+    return affordable(origins, grid, _MOST_TRAINING_VALUES)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +52,7 @@ class Outcome:
     """
 
     forecaster: Forecaster
+    season: int
     penalties: Penalties
     share: float
     errors: np.ndarray
@@ -53,7 +61,10 @@ class Outcome:
     def fit(cls, task: str, layout: Layout, grid: Grid, season: int, trainer: Trainer) -> Self:
         """Tries a machine on the earlier origins, and then trains one like it on all."""
         origins = training_origins(grid, season)
-        smoothers = [_best_smoother(grid, at, season, origins) for at in range(len(layout.targets))]
+        smoothers = [
+            best_smoother(grid, at, season, thinned(origins, _TRIED_ORIGINS), bool(layout.roles))
+            for at in range(len(layout.targets))
+        ]
         features, pairs = Features.fit(smoothers, layout.clock, grid, origins)
         penalties = choose_penalties(pairs)
         cut = min(int((1 - _VALIDATION_SHARE) * len(origins)), len(origins) - 1)
@@ -63,22 +74,20 @@ class Outcome:
             rbm = trainer.untrained(linear)
         else:
             rbm = trainer.trained(linear, earlier, TRIAL)
-            share = choose_share(rbm, pairs.subset(slice(cut, None)))
+            share = choose_share(
+                rbm, pairs.subset(slice(cut, None)), is_predictable=bool(penalties)
+            )
         trial = Forecaster(task, layout, features, rbm, [])
         errors = scaled_errors(trial, grid, origins[cut:])
-        return cls(trial, penalties, share, errors)._trained(
+        return cls(trial, season, penalties, share, errors)._trained(
             features, pairs, grid, trainer, TRAINING
         )
 
     def refit(self, grid: Grid, errors: np.ndarray, trainer: Trainer) -> Self:
         """Learns a longer grid with the same choices. `errors` are those on its new rows."""
+        origins = training_origins(grid, self.season)
         old = self.forecaster.features.smoothers
-        origins = training_origins(grid, season := old[0].variogram.season)
-        # A transform that needs positive values cannot be fitted to others.
-        powers = [
-            each.power if np.nanmin(grid.targets[:, at]) > 0 else 1.0 for at, each in enumerate(old)
-        ]
-        smoothers = [_smoother(grid, at, season, power) for at, power in enumerate(powers)]
+        smoothers = [refitted(each, grid, at, self.season) for at, each in enumerate(old)]
         features, pairs = Features.fit(smoothers, self.forecaster.layout.clock, grid, origins)
         longer = dataclasses.replace(self, errors=np.concatenate([self.errors, errors]))
         return longer._trained(features, pairs, grid, trainer, REFIT)
@@ -107,31 +116,13 @@ def _interval_ends(errors: np.ndarray, rows: int) -> list:
     """Blends the errors' quantiles with the smoother's own, by how many errors there are."""
     tails = np.array([1 - COVERAGE, 1 + COVERAGE]) / 2
     # Student's distribution allows for a smoother that was fitted to few rows.
-    ends = (
-        np.zeros((2, *errors.shape[1:])) + scipy.stats.t.ppf(tails, max(2, rows / 8))[:, None, None]
-    )
+    prior = scipy.stats.t.ppf(tails, max(2, rows / 8))
+    ends = np.zeros((2, *errors.shape[1:])) + prior[:, None, None]
     for target, step in np.ndindex(errors.shape[1:]):
         if len(known := errors[~np.isnan(errors[:, target, step]), target, step]):
             weight = len(known) / (len(known) + _PRIOR_ERRORS * np.sqrt(step + 1))
+            # The machine may be many times better than its smoother, so sizes blend as logarithms.
+            resized = prior * np.mean(np.square(known)) ** (weight / 2)
             found = np.quantile(known, tails, method="weibull")
-            ends[:, target, step] += weight * (found - ends[:, target, step])
+            ends[:, target, step] = resized + weight * (found - resized)
     return [ends[0].clip(max=0).tolist(), ends[1].clip(min=0).tolist()]
-
-
-def _smoother(grid: Grid, target: int, season: int, power: float) -> Smoother:
-    series = {name: values[:, target] for name, values in grid.by_series().items()}
-    return Smoother.fit(series, grid.lags, grid.horizon, season, power)
-
-
-def _best_smoother(grid: Grid, target: int, season: int, origins: np.ndarray) -> Smoother:
-    """Chooses the transform of a positive target by the error in its own units."""
-    if np.nanmin(grid.targets[:, target]) <= 0:
-        return _smoother(grid, target, season, 1.0)
-    origins = thinned(origins, _TRIED_ORIGINS)
-    windows, truth = grid.windows(origins), grid.futures(origins)[:, target]
-
-    def error(smoother: Smoother) -> float:
-        values = smoother.restored(smoother(windows.targets[:, target], windows.names), 0)
-        return float(np.nansum(np.square(values - truth)))
-
-    return min((_smoother(grid, target, season, power) for power in _POWERS), key=error)

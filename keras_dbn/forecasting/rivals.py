@@ -22,7 +22,7 @@ def rival_forecasts(
     train: Grid, grid: Grid, origins: np.ndarray, clock: Clock, season: int
 ) -> dict[str, np.ndarray]:
     """Returns each baseline's forecasts from these origins of `grid`, having seen `train`."""
-    longest = max(map(len, train.by_series().values()))
+    longest = max(map(len, train.by_series(train.positions).values()))
     lags = min(train.lags, max(longest // 3, min(season, longest // 2), 1))
     learned = train.origins(min(lags - 1, np.median(train.ages[train.origins()])))
     learned = thinned(learned, _RIDGE_CELLS // (lags * train.targets.shape[1] + 100))

@@ -12,13 +12,14 @@ from keras_dbn.columns.names import find_columns, listed
 from keras_dbn.errors import InputError
 from keras_dbn.forecasting.grid import Grid
 from keras_dbn.forecasting.layout import History, Layout, clock_for, series_names
-from keras_dbn.forecasting.learning_series import thinned
-from keras_dbn.forecasting.seasons import choose_season, default_lags
+from keras_dbn.forecasting.learning_series import affordable
+from keras_dbn.forecasting.seasons import LONGEST_SEASON, choose_season, default_lags
 from keras_dbn.forecasting.time_columns import choose_roles
 from keras_dbn_settings import Settings
 
 _FEWEST_ROWS = 8
 _TEST_SHARE = 0.2
+_MOST_TEST_VALUES = 1_000_000
 
 
 def choose_layout(
@@ -98,8 +99,8 @@ class SeriesProblem:
         named = [*settings.categorical_columns, *settings.numeric_columns]
         given = find_columns(list(table), named, "categorical_columns")
         layout, on_inputs = layout.with_inputs(train.table, given)
-        series = Grid.of(train, dataclasses.replace(layout, encoder=None), 1000, 1).by_series()
-        season = choose_season(layout.clock, (each[:, 0] for each in series.values()))
+        plain = Grid.of(train, dataclasses.replace(layout, encoder=None), LONGEST_SEASON, 1)
+        season = choose_season(layout.clock, plain.by_series(plain.targets[:, 0]).values())
         lags = settings.lags or default_lags(layout.clock, season, horizon)
         whole, learned = (Grid.of(rows, layout, lags, horizon) for rows in (history, train))
         if len(learned.origins()) < _FEWEST_ROWS // 2:
@@ -109,7 +110,8 @@ class SeriesProblem:
         # Each series' last training row is its first origin.
         ends = pd.Series(train.positions[train.is_known]).groupby(train.names[train.is_known]).max()
         origins = whole.origins()
-        origins = thinned(origins[~(whole.positions[origins] < ends.reindex(whole.names[origins]))])
+        origins = origins[~(whole.positions[origins] < ends.reindex(whole.names[origins]))]
+        origins = affordable(origins, whole, _MOST_TEST_VALUES)
 
         time = f"The time is {listed([*layout.roles.values()])}, in steps of {layout.clock}"
         time = time if layout.roles else "No column tells the time, so rows are steps, oldest first"
@@ -140,8 +142,8 @@ def _require_later(history: History, is_test: np.ndarray) -> None:
     ends = known.where(~is_test).groupby(history.names).transform("max")
     if early := (is_test & (known <= ends)).sum():
         raise InputError(
-            f"`test_dataset` must go on from `dataset`, but {early:,} of its rows are no later than "
-            "their series' last training row. Delete those rows from one of the two."
+            f"`test_dataset` must go on from `dataset`, but {early:,} of its rows are no later "
+            "than their series' last training row. Delete those rows from one of the two."
         )
 
 

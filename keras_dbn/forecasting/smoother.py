@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -28,6 +28,7 @@ class Smoothed(NamedTuple):
     deviation: tf.Tensor  # That of the future.
     centre: tf.Tensor
     scale: tf.Tensor
+    indices: tf.Tensor  # Those of the future.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Smoother:
         power: The transform's: 1 for none, 0 for the logarithm.
         least: The least training value. Under half of it, the transform goes on as a line.
         series: The hashes of the names that `centres` and `scales` are for.
+        indices: What each step of a season is divided by before the transform.
     """
 
     lags: int
@@ -48,6 +50,7 @@ class Smoother:
     centres: list[float]
     scales: list[float]
     variogram: Variogram
+    indices: Sequence[float] = (1.0,)
 
     @classmethod
     def fit(
@@ -72,9 +75,14 @@ class Smoother:
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**config | {"variogram": Variogram(**config["variogram"])})
 
-    def __call__(self, windows: tf.Tensor, names: tf.Tensor) -> Smoothed:
-        """Takes raw values as (origins, lags), and the name of each one's series."""
-        values = self._transformed(windows)
+    def __call__(self, windows: Any, names: Any, positions: Any) -> Smoothed:
+        """Takes raw values as (origins, lags), and each origin's series and position."""
+        steps = tf.cast(positions, tf.int64)[:, None]
+        indices = [
+            tf.gather(np.array(self.indices), (steps + offsets) % len(self.indices))
+            for offsets in (-np.arange(self.lags), np.arange(1, self.horizon + 1))
+        ]
+        values = self._transformed(windows / indices[0])
         centre, scale = self._scaling(values, names)
         values = (values - centre) / scale
         is_gap = tf.math.is_nan(values)
@@ -86,15 +94,21 @@ class Smoother:
         ahead = slice(self.lags - 1, None)
         variance = (1 - is_seen) @ known[ahead].T ** 2 + (unknown[ahead] ** 2).sum(axis=1)
         past = tf.concat([values[:, :1], past], axis=1)
-        return Smoothed(past, surprises, is_seen, future, tf.sqrt(variance), centre, scale)
+        return Smoothed(
+            past, surprises, is_seen, future, tf.sqrt(variance), centre, scale, indices[1]
+        )
 
     def departures(self, smoothed: Smoothed, futures: Any) -> tf.Tensor:
         """Returns how far raw future values lie from what is expected."""
-        return (self._transformed(futures) - smoothed.centre) / smoothed.scale - smoothed.future
+        values = self._transformed(futures / smoothed.indices)
+        return (values - smoothed.centre) / smoothed.scale - smoothed.future
 
     def restored(self, smoothed: Smoothed, departures: Any) -> tf.Tensor:
         """Undoes `departures`."""
         values = (smoothed.future + departures) * smoothed.scale + smoothed.centre
+        return self._untransformed(values) * smoothed.indices
+
+    def _untransformed(self, values: tf.Tensor) -> tf.Tensor:
         if self.power == 1:
             return values
         low = self.least / 2

@@ -30,7 +30,6 @@ _MODELS = (
     (("walk", "trend"), 1),
     (("walk", "noise", "returns"), 1.5),
     (("walk", "noise", "returns", "trend", "bends"), 2.5),
-    (("walk", "noise", "returns", "season"), 3.5),
     (tuple(_STARTS), 3.5),
 )
 _REACH = 8.0  # Further out, a covariance may be singular in float64.

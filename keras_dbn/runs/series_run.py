@@ -121,7 +121,8 @@ class SeriesRun:
             self.model.layout.targets, outcome.forecaster.features.smoothers, strict=True
         ):
             form = {0.0: "The logarithm of ", 0.5: "The square root of "}.get(smoother.power, "")
-            yield f"{form}{target!r} is smoothed as: {', '.join(smoother.variogram.parts)}."
+            indices = ", divided by seasonal indices," * (len(smoother.indices) > 1)
+            yield f"{form}{target!r}{indices} is smoothed as: {', '.join(smoother.variogram.parts)}."
         if outcome.penalties:
             yield f"The linear path gains from {listed([*outcome.penalties], 20)}."
         if outcome.share:
