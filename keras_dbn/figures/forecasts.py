@@ -35,7 +35,7 @@ def _plot(axes: Axes, rows: pd.DataFrame) -> None:
     shown = rows[rows["origin"].isin(origins.tail(max(2, _SHOWN_STEPS // horizon)))]
     axes.plot(truth.loc[shown["time"].min() :], color=INK, linewidth=0.9, label="Truth")
     for _, part in shown.groupby("origin") if horizon > 1 else [(None, shown)]:
-        time, band = part["time"], {"alpha": 0.2, "linewidth": 0, "label": "90% interval"}
+        time = part["time"]
         axes.plot(
             time,
             part["value"],
@@ -45,7 +45,15 @@ def _plot(axes: Axes, rows: pd.DataFrame) -> None:
             markevery=[0],
             label="Forecast",
         )
-        axes.fill_between(time, part["lower"], part["upper"], color=BLUE, **band)
+        axes.fill_between(
+            time,
+            part["lower"],
+            part["upper"],
+            color=BLUE,
+            alpha=0.2,
+            linewidth=0,
+            label="90% interval",
+        )
     if rows["time"].dtype.kind == "M":
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=9))
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))

@@ -37,6 +37,7 @@ class Clock:
         step: Its length in that unit.
         start: The time, or for months the month's number, of position 0.
         day: For months, the seconds from the start of the month. Beyond its end is its last day.
+        span: The seconds that training's dates cover.
         open: The steps of a week that the series has, if it skips nights or weekends.
     """
 
@@ -44,6 +45,7 @@ class Clock:
     step: float = 1.0
     start: float = 0.0
     day: float = 0.0
+    span: float = 0.0
     open: list[int] = dataclasses.field(default_factory=list)
 
     @classmethod
@@ -61,6 +63,7 @@ class Clock:
             rough = np.array([float(f"{each:.2g}") for each in intervals])
             steps = np.round(intervals / intervals[rough == _common(rough).min()].mean())
             return cls("count", float(intervals.sum() / steps.sum()), float(times[0]))
+        span = float(np.ptp(times))
         is_in_weeks = not (intervals % WEEK).any() and np.mean(intervals == 5 * WEEK) < _COMMON
         if np.quantile(intervals, _COMMON) > 26 * DAY and np.ptp(intervals) and not is_in_weeks:
             months = np.searchsorted(_MONTH_STARTS, times, "right") - 1
@@ -69,12 +72,12 @@ class Clock:
             at_end = np.mean(_MONTH_STARTS[months + 1] - times <= 4 * DAY) > 0.9
             day = _mode(times - _MONTH_STARTS[months])
             day = 30 * DAY + day % DAY if at_end and np.ptp(times - _MONTH_STARTS[months]) else day
-            return cls("month", float(step), _mode(months % step), day)
+            return cls("month", float(step), _mode(months % step), day, span)
         usual = np.take(_USUAL_STEPS, abs(intervals[:, None] / _USUAL_STEPS - 1).argmin(axis=1))
         if np.mean(intervals == _mode(intervals)) < 0.9:
             intervals = np.where(abs(intervals / usual - 1) < 0.1, usual, intervals)
         step = np.gcd.reduce(_common(intervals.round().astype(int)))
-        clock = cls("second", float(step), _MONDAY + _mode((times - _MONDAY) % step))
+        clock = cls("second", float(step), _MONDAY + _mode((times - _MONDAY) % step), span=span)
         return dataclasses.replace(clock, open=clock._open_steps(times))
 
     def _open_steps(self, times: np.ndarray) -> list[int]:
@@ -84,8 +87,8 @@ class Clock:
         weekdays = np.bincount(steps // per_day % 7, minlength=7)
         hours = np.bincount(steps % per_day, minlength=per_day)
         is_open = np.outer(
-            (weekdays > weekdays.max() / 10) | (np.ptp(times) < 2 * WEEK),
-            (hours > hours.max() / 10) | (np.ptp(times) < 4 * DAY),
+            (weekdays > weekdays.max() / 10) | (self.span < 2 * WEEK),
+            (hours > hours.max() / 10) | (self.span < 4 * DAY),
         )
         return [] if is_open.all() else np.flatnonzero(is_open).tolist()
 
@@ -162,17 +165,18 @@ class Clock:
 
     def cycles(self, positions: tf.Tensor) -> dict[str, tf.Tensor]:
         """Returns columns that tell where each step lies in the week and in the year."""
-        if not self.is_dated:
-            return {}
         times, week = self.times(positions)[:, None], []
-        if self.unit == "second" and self.step < DAY:
+        step = self.step * (YEAR / 12 if self.unit == "month" else 1)
+        # Seen less than twice, a cycle would only be a curve that tells the rows apart.
+        has_day, has_week, has_year = (
+            2 * step <= each <= self.span / 2 for each in (DAY, WEEK, YEAR)
+        )
+        if has_day:
             week.append(_waves(times / DAY, 4))
-        if self.unit == "second" and self.step < WEEK:
+        if has_week:
             week.append(tf.cast(times // DAY % 7 == np.arange(7.0), tf.float64))
         cycles = {"week": tf.concat(week, axis=1)} if week else {}
-        return cycles | (
-            {"year": _waves(times / YEAR, 2)} if self.unit == "second" or self.seasons else {}
-        )
+        return cycles | ({"year": _waves(times / YEAR, 2)} if has_year else {})
 
     @property
     def _calendar(self) -> Calendar:

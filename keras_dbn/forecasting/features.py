@@ -66,7 +66,8 @@ class Features:
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**config | {"smoothers": list(map(Smoother.from_config, config["smoothers"]))})
+        parts: dict[str, Any] = {"smoothers": list(map(Smoother.from_config, config["smoothers"]))}
+        return cls(**config | parts)
 
     def smoothed(self, windows: Windows) -> list[Smoothed]:
         names = tf.convert_to_tensor(windows.names, tf.string)

@@ -227,7 +227,7 @@ def forecasts_of(
     table = answer_table(layout, np.repeat(list(parts), schema["horizon"]), {TIME: ahead}, outputs)
     note = (
         f"{short:,} of {len(parts):,} series have fewer than {schema['least_history']:,} steps of "
-        "history, so their forecasts are rougher than those that were measured."
+        "history, so their forecasts are rough."
     )
     return table, [note] * bool(short)
 

@@ -181,7 +181,7 @@ class Layout:
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             "columns": {name: Column(**each) for name, each in config["columns"].items()},
             "clock": Clock(**config["clock"]),
             "encoder": config["encoder"] and encoder_from_config(config["encoder"]),

@@ -21,6 +21,7 @@ _MOST_TRAINING_VALUES = 10_000_000
 _TRIED_ORIGINS = 1500
 _VALIDATION_SHARE = 0.25
 _FEWEST_TRIAL_ORIGINS = 100
+_SMOOTHER_PARAMETERS = 6
 _PRIOR_ERRORS = 20  # The smoother's own interval counts as so many independent errors.
 
 
@@ -89,7 +90,10 @@ class Outcome:
         old = self.forecaster.features.smoothers
         smoothers = [refitted(each, grid, at, self.season) for at, each in enumerate(old)]
         features, pairs = Features.fit(smoothers, self.forecaster.layout.clock, grid, origins)
-        longer = dataclasses.replace(self, errors=np.concatenate([self.errors, errors]))
+        # Errors under a transform that the new rows have ruled out say nothing of the new model.
+        is_alike = [each.power for each in smoothers] == [each.power for each in old]
+        errors = np.concatenate([self.errors, errors]) if is_alike else self.errors
+        longer = dataclasses.replace(self, errors=errors)
         return longer._trained(features, pairs, grid, trainer, REFIT)
 
     def _trained(
@@ -98,7 +102,10 @@ class Outcome:
         linear = weights_for(pairs, self.penalties)
         rbm = trainer.trained(linear, pairs, stage) if self.share else trainer.untrained(linear)
         turn_down(rbm, self.share)
-        ends = _interval_ends(self.errors, len(grid.origins()))
+        rows = len(grid.origins())
+        # The smoothers have seen these errors' rows, which makes them too small.
+        fitted = [[_SMOOTHER_PARAMETERS + len(each.indices)] for each in features.smoothers]
+        ends = (_interval_ends(self.errors, rows) * np.sqrt(1 + np.divide(fitted, rows))).tolist()
         forecaster = dataclasses.replace(self.forecaster, features=features, rbm=rbm, ends=ends)
         return dataclasses.replace(self, forecaster=forecaster)
 
@@ -112,7 +119,7 @@ def scaled_errors(forecaster: Forecaster, grid: Grid, origins: np.ndarray) -> np
     return np.concatenate(errors)
 
 
-def _interval_ends(errors: np.ndarray, rows: int) -> list:
+def _interval_ends(errors: np.ndarray, rows: int) -> np.ndarray:
     """Blends the errors' quantiles with the smoother's own, by how many errors there are."""
     tails = np.array([1 - COVERAGE, 1 + COVERAGE]) / 2
     # Student's distribution allows for a smoother that was fitted to few rows.
@@ -125,4 +132,4 @@ def _interval_ends(errors: np.ndarray, rows: int) -> list:
             resized = prior * np.mean(np.square(known)) ** (weight / 2)
             found = np.quantile(known, tails, method="weibull")
             ends[:, target, step] = resized + weight * (found - resized)
-    return [ends[0].clip(max=0).tolist(), ends[1].clip(min=0).tolist()]
+    return np.array([ends[0].clip(max=0), ends[1].clip(min=0)])

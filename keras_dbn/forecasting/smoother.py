@@ -73,7 +73,8 @@ class Smoother:
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**config | {"variogram": Variogram(**config["variogram"])})
+        parts: dict[str, Any] = {"variogram": Variogram(**config["variogram"])}
+        return cls(**config | parts)
 
     def __call__(self, windows: Any, names: Any, positions: Any) -> Smoothed:
         """Takes raw values as (origins, lags), and each origin's series and position."""
@@ -89,10 +90,10 @@ class Smoother:
         is_seen = tf.cast(tf.cumsum(tf.cast(~is_gap, tf.int32), 1, reverse=True) > 0, tf.float64)
         values, is_seen = self._filled(values, is_seen), is_seen[:, 1:]
         surprises = is_seen * (values @ self._whitening)
-        known, unknown = np.split(self._factor, [self.lags - 1], axis=1)
-        past, future = tf.split(values[:, :1] + surprises @ known.T, [self.lags - 1, -1], axis=1)
-        ahead = slice(self.lags - 1, None)
-        variance = (1 - is_seen) @ known[ahead].T ** 2 + (unknown[ahead] ** 2).sum(axis=1)
+        changes = surprises @ self._factor[:, : self.lags - 1].T
+        past, future = tf.split(values[:, :1] + changes, [self.lags - 1, -1], axis=1)
+        is_unseen = 1 - tf.pad(is_seen, [[0, 0], [0, self.horizon]])
+        variance = is_unseen @ self._factor[self.lags - 1 :].T ** 2
         past = tf.concat([values[:, :1], past], axis=1)
         return Smoothed(
             past, surprises, is_seen, future, tf.sqrt(variance), centre, scale, indices[1]

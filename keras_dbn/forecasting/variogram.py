@@ -7,7 +7,7 @@ needs no starting state, and its likelihood leaves gaps out exactly.
 import collections
 import dataclasses
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -83,11 +83,11 @@ class Variogram:
     def covariance(self, steps: np.ndarray) -> np.ndarray:
         """Returns that of the changes from step 0 to these steps, which may be negative."""
         by_distance = self(np.arange(np.ptp(np.append(steps, 0)) + 1))
-        own = by_distance[abs(steps)]
-        return own[:, None] + own - by_distance[abs(steps[:, None] - steps)]
+        own = by_distance.take(abs(steps))
+        return own[:, None] + own - by_distance.take(abs(steps[:, None] - steps))
 
     @classmethod
-    def fit(cls, series: Iterable[np.ndarray], season: int, span: int) -> Self:
+    def fit(cls, series: Iterable[np.ndarray], season: int, span: int) -> "Variogram":
         """Fits each model to stretches of `span` steps, and returns the best by BIC."""
         data = _stretches(series, span)
         if not data:
@@ -101,12 +101,12 @@ class Variogram:
                 scored.append((cost + price * paid_for, variogram))
         return min(scored, key=lambda each: each[0])[1]
 
-    def _optimised(self, data: list[Stretches]) -> tuple[Self, float]:
+    def _optimised(self, data: list[Stretches]) -> tuple["Variogram", float]:
         """Returns the likeliest parameters under a prior around these, and their cost in nats."""
         distances = np.arange(max(each.steps[-1] for each in data) + 1)
         cuts = np.cumsum([len(each) for each in self.parts.values()])[:-1]
 
-        def at(flat: np.ndarray) -> Self:
+        def at(flat: np.ndarray) -> "Variogram":
             parts = (each.tolist() for each in np.split(flat, cuts))
             return dataclasses.replace(self, parts=dict(zip(self.parts, parts, strict=True)))
 
@@ -121,7 +121,7 @@ class Variogram:
                 apart = abs(steps[:, None] - steps).ravel()
                 slopes -= np.bincount(apart, by_cell.ravel(), len(slopes))
             nudged = [at(flat + nudge)(distances) for nudge in 1e-5 * np.eye(len(flat))]
-            gradient = (nudged - variogram(distances)) @ slopes / 1e-5
+            gradient = (np.array(nudged) - variogram(distances)) @ slopes / 1e-5
             away = (flat - start) / _PRIOR_SPREAD
             return total + away @ away / 2, gradient + away / _PRIOR_SPREAD
 

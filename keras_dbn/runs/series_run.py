@@ -122,7 +122,8 @@ class SeriesRun:
         ):
             form = {0.0: "The logarithm of ", 0.5: "The square root of "}.get(smoother.power, "")
             indices = ", divided by seasonal indices," * (len(smoother.indices) > 1)
-            yield f"{form}{target!r}{indices} is smoothed as: {', '.join(smoother.variogram.parts)}."
+            parts = ", ".join(smoother.variogram.parts)
+            yield f"{form}{target!r}{indices} is smoothed with the parts: {parts}."
         if outcome.penalties:
             yield f"The linear path gains from {listed([*outcome.penalties], 20)}."
         if outcome.share:

@@ -102,7 +102,9 @@ def test_the_readmes_table_is_trained_on_and_scored(readers_folder):
     rows = table_rows(section("reference.md", "## The run folder"))
     files = {name.rstrip("/") for row in rows for name in spans(row[0])}
     files = {name for name in files if not name.endswith("_machine.keras")}  # Unsupervised runs'.
-    assert files - {"recommender.npz", ".lock"} == {file.name for file in run.glob("[!.]*")}
+    assert files - {"recommender.npz", "forecaster.npz", ".lock"} == {
+        file.name for file in run.glob("[!.]*")
+    }
 
     text = section("reference.md", "## `metrics.json`")
     word = f"({'|'.join(spans(text))})"

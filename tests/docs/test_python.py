@@ -61,6 +61,10 @@ def check_extending(example):
         np.testing.assert_array_equal(copy(example.bits), model(example.bits))
 
 
+def check_forecasting(example):
+    assert squared_error(example.predicted, example.visible) < 0.2 * example.visible.var()
+
+
 def check_library(example):
     x, variance = example.x, example.x.var(axis=0).mean()
     assert -25 < example.likelihood.value < -15
