@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_dbn.forecasting.clock import Clock
-from keras_dbn.forecasting.grid import Windows
+from keras_dbn.forecasting.even_steps import Windows
 from keras_dbn.forecasting.smoother import Smoothed, carried_forward
 
 LEVEL, SMOOTHED, SURPRISES = "level", "smoothed future", "surprises"

@@ -10,7 +10,7 @@ import tensorflow as tf
 from keras_dbn.errors import InputError
 from keras_dbn.forecasting import context
 from keras_dbn.forecasting.clock import Clock
-from keras_dbn.forecasting.grid import Grid, Windows
+from keras_dbn.forecasting.even_steps import Grid, Windows
 from keras_dbn.forecasting.linear_path import GAINS, Pairs
 from keras_dbn.forecasting.smoother import Smoothed, Smoother
 

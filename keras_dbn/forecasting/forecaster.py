@@ -17,9 +17,9 @@ from keras_dbn.encoding.dates import as_iso
 from keras_dbn.export.reading import as_array
 from keras_dbn.files import written_whole
 from keras_dbn.forecasting.context import volatility
+from keras_dbn.forecasting.even_steps import MOST_OTHER_LAGS, Windows, averaged
 from keras_dbn.forecasting.features import Features
 from keras_dbn.forecasting.forecasting_rbm import inferred, new_rbm
-from keras_dbn.forecasting.grid import MOST_OTHER_LAGS, Windows, averaged
 from keras_dbn.forecasting.layout import TIME, History, Layout
 from keras_dbn.forecasting.smoother import Smoothed
 from keras_dbn.formats import reporting_damage, require_format, with_format

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 import scipy.stats
 
+from keras_dbn.forecasting.even_steps import Grid
 from keras_dbn.forecasting.features import Features, in_chunks
 from keras_dbn.forecasting.forecaster import Forecaster
 from keras_dbn.forecasting.forecasting_rbm import Trainer, choose_share, turn_down
-from keras_dbn.forecasting.grid import Grid
 from keras_dbn.forecasting.layout import Layout
 from keras_dbn.forecasting.linear_path import Pairs, Penalties, choose_penalties, weights_for
 from keras_dbn.forecasting.transforms import best_smoother, refitted

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from keras_dbn.forecasting.clock import Clock
 from keras_dbn.forecasting.context import outside_blocks, pooled
-from keras_dbn.forecasting.grid import MOST_OTHER_LAGS, Grid
+from keras_dbn.forecasting.even_steps import MOST_OTHER_LAGS, Grid
 from keras_dbn.forecasting.learning_series import thinned
 
 _RIDGE_CELLS = 10_000_000
@@ -23,7 +23,8 @@ def rival_forecasts(
 ) -> dict[str, np.ndarray]:
     """Returns each baseline's forecasts from these origins of `grid`, having seen `train`."""
     longest = max(map(len, train.by_series(train.positions).values()))
-    lags = min(train.lags, max(longest // 3, min(season, longest // 2), 1))
+    # With more lags than this, ridge would overfit a short series and be too easy to beat.
+    lags = min(train.lags, max(longest // 10, min(season + 1, longest // 2)))
     learned = train.origins(min(lags - 1, np.median(train.ages[train.origins()])))
     learned = thinned(learned, _RIDGE_CELLS // (lags * train.targets.shape[1] + 100))
     scaling = _scaling(train)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from keras_dbn.forecasting.clock import Clock
-from keras_dbn.forecasting.grid import Grid
+from keras_dbn.forecasting.even_steps import Grid
 
 LONGEST_SEASON = 336
 _LATEST_STEPS = 5000

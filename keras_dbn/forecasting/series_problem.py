@@ -10,7 +10,7 @@ import pandas as pd
 from keras_dbn.columns import Column
 from keras_dbn.columns.names import find_columns, listed
 from keras_dbn.errors import InputError
-from keras_dbn.forecasting.grid import Grid
+from keras_dbn.forecasting.even_steps import Grid
 from keras_dbn.forecasting.layout import History, Layout, clock_for, series_names
 from keras_dbn.forecasting.learning_series import affordable
 from keras_dbn.forecasting.seasons import LONGEST_SEASON, choose_season, default_lags

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from keras_dbn.forecasting.grid import Grid
+from keras_dbn.forecasting.even_steps import Grid
 from keras_dbn.forecasting.seasons import seasonal_indices
 from keras_dbn.forecasting.smoother import Smoother
 
