@@ -83,8 +83,8 @@ class Variogram:
     def covariance(self, steps: np.ndarray) -> np.ndarray:
         """Returns that of the changes from step 0 to these steps, which may be negative."""
         by_distance = self(np.arange(np.ptp(np.append(steps, 0)) + 1))
-        own = by_distance.take(abs(steps))
-        return own[:, None] + own - by_distance.take(abs(steps[:, None] - steps))
+        own = by_distance.take(np.abs(steps))
+        return own[:, None] + own - by_distance.take(np.abs(steps[:, None] - steps))
 
     @classmethod
     def fit(cls, series: Iterable[np.ndarray], season: int, span: int) -> "Variogram":
