@@ -5,15 +5,17 @@ from keras_dbn.errors import InputError, TrainingFailed
 from keras_dbn.evaluation import Estimate, log_likelihood, log_partition
 from keras_dbn.export import export_saved_model
 from keras_dbn.layers import BernoulliRBM, CategoricalRBM, GaussianRBM, RBMLayer
-from keras_dbn.models import DBN, DBNPretrainer, RBMModel
+from keras_dbn.models import DBM, DBN, ClassificationRBM, DBNPretrainer, RBMModel, UpDown
 from keras_dbn.recommender import RBMRecommender
 from keras_dbn.runs import load_run
 from keras_dbn.training import fit
 
 __all__ = [
+    "DBM",
     "DBN",
     "BernoulliRBM",
     "CategoricalRBM",
+    "ClassificationRBM",
     "DBNPretrainer",
     "Estimate",
     "GaussianRBM",
@@ -22,6 +24,7 @@ __all__ = [
     "RBMModel",
     "RBMRecommender",
     "TrainingFailed",
+    "UpDown",
     "callbacks",
     "couplings",
     "data",

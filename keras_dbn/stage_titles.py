@@ -2,6 +2,9 @@
 
 _TITLES = {
     "finetune": "Fine-tuning",
+    "dbm": "Joint training",
+    "up_down": "Up-down",
+    "classification_rbm": "Classification RBM",
     "scratch": "No pretraining",
     "relu": "ReLU network",
     "user_ratings": "Ratings, by user",

@@ -4,7 +4,7 @@ from keras_dbn.encoding import Encoder, encoder_from_config
 from keras_dbn.errors import InputError
 from keras_dbn.export import Export
 from keras_dbn.files import require_local
-from keras_dbn.tasks import TASKS, Recommend, Unsupervised
+from keras_dbn.tasks import TASKS, Classify, Recommend, Unsupervised
 
 
 def is_recommender(export: Export) -> bool:
@@ -34,10 +34,12 @@ def require_signature(export: Export, signature: str, purpose: str) -> None:
     """Refuses an export that cannot do what an unsupervised one of today can."""
     if signature in export.signatures:
         return
-    if not isinstance(TASKS[export.schema["task"]], Unsupervised):
+    if not isinstance(task := TASKS[export.schema["task"]], Unsupervised):
+        by_class = ", or to draw from a class, with --network=up_down or classification_rbm"
+        hint = by_class if isinstance(task, Classify) and signature == "sample" else ""
         raise InputError(
             f"{export.path} was trained with --task={export.schema['task']}, and cannot {purpose}. "
-            "Train with --task=unsupervised."
+            f"Train with --task=unsupervised{hint}."
         )
     raise InputError(
         f"{export.path} has no signature {signature!r}, and cannot {purpose}: an imputer or an "

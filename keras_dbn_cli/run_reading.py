@@ -35,7 +35,7 @@ def read_run(
             settings = dataclasses.replace(settings, task=Recommend.name)
     sources = (values.dataset, values.test_dataset)
     if isinstance(TASKS.get(settings.task), Recommend):
-        if stray := _given(values, ["target", "pretrained", "labeled_rows"]):
+        if stray := _given(values, ["target", "pretrained", "labeled_rows", "network"]):
             raise InputError(f"{stray[0]} is not for --task=recommend.")
         return RatingsRun(settings, options, *sources, **columns)
     if stray := _given(values, columns):

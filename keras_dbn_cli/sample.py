@@ -7,6 +7,7 @@ from PIL import Image
 from keras_dbn import pictures
 from keras_dbn.errors import InputError
 from keras_dbn.files import written_whole
+from keras_dbn.pipeline.class_rows import class_rows
 from keras_dbn.pipeline.completer import Completer
 from keras_dbn.runs import tables
 from keras_dbn_cli.exports import open_export, require_signature
@@ -26,8 +27,10 @@ def run(
 ) -> None:
     """Writes samples in the data's own values, or as a grid of images."""
     export, encoder = open_export(model)
-    require_signature(export, "sample", "sample")
-    if given:
+    draws_classes = "sample_class" in export.signatures
+    if not draws_classes:
+        require_signature(export, "sample", "sample")
+    if given and not draws_classes:
         require_signature(export, "sample_given", "draw rows with --given")
     shape = encoder.image_shape
     path = checked_output(output or ("samples.png" if shape else "samples.csv"), {"--model": model})
@@ -35,11 +38,13 @@ def run(
     if suffix not in allowed:
         raise InputError(f"For this data, --output must end in one of {', '.join(allowed)}.")
 
-    if means is None:
+    if means is None and not draws_classes:
         means = suffix == ".png" and not encoder.is_binary and not given
     completer = Completer(export.run, encoder, export.schema, steps)
+    if draws_classes:
+        samples = class_rows(completer, count, given, seed, means)
     # Only `sample_given` writes a table's columns in their own types, with any labels.
-    if given or (suffix in tables.SUFFIXES and "drawn" in export.schema and not means):
+    elif given or (suffix in tables.SUFFIXES and "drawn" in export.schema and not means):
         samples = completer.new_rows(count, given, seed)
     else:
         samples = completer.samples(count, seed, "means" if means else "samples")

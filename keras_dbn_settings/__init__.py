@@ -63,6 +63,7 @@ def _choice(help: str, *choices: str, default: Any = None, is_list: bool = False
 
 ONLY_FOR_CLASSIFIERS = frozenset(
     {"output_activation", "label_smoothing", "margin", "spread_labels", "class_weight"}
+    | {"generative_weight", "discriminative_weight"}
 )
 _FIGURE_FORMATS = ("png", "pdf", "svg")
 _OPTIMIZERS = ("sgd", "adam")
@@ -114,6 +115,12 @@ class Splitting(Encoding, Seeded):
 class Network(Seeded):
     """What pretraining and fine-tuning share."""
 
+    network: str = _choice(
+        "A deep belief network, a deep Boltzmann machine, a DBN that is fine-tuned by the up-down "
+        "algorithm, or a classification RBM.",
+        *("dbn", "dbm", "up_down", "classification_rbm"),
+        default="dbn",
+    )
     hidden_units: Any = _setting(
         "The layers' widths, such as 500,200,50.", int, least=1, is_list=True
     )
@@ -153,12 +160,18 @@ class Pretraining(Network):
         "Contrastive divergence, persistent CD or parallel tempering.", "cd", "pcd", "pt"
     )
     gibbs_steps: Any = _setting("Gibbs sweeps in each update: the k of CD-k.", int, least=1)
-    num_chains: int = _setting("Chains, for pcd and pt.", int, 100, least=1)
+    num_chains: int = _setting("Chains, for pcd, pt and a dbm.", int, 100, least=1)
     num_temperatures: int = _setting("Temperatures, for pt.", int, 10, least=2)
     sample_positive: bool = _setting(
         "Use sampled hidden states in CD's positive phase.", bool, False
     )
     centered: bool = _setting("With sgd, follow the centred gradient.", bool, True)
+    joint_epochs: Any = _setting("Epochs in which a dbm's layers learn together.", int)
+    joint_rate: Any = _setting("The learning rate in those epochs.", float, above=0)
+    joint_steps: Any = _setting(
+        "Gibbs sweeps in each update of those epochs, or of up_down's fine-tuning.", int, least=1
+    )
+    mean_field_steps: Any = _setting("Sweeps up a dbm's layers in inference.", int, least=1)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -193,6 +206,12 @@ class Finetuning(Network):
     )
     margin: float = _setting(
         "The distance, in encoded inputs, that rows should keep from a class boundary.", float, 0.0
+    )
+    generative_weight: Any = _setting(
+        "How much a classification_rbm's loss counts the likelihood of inputs and label.", float
+    )
+    discriminative_weight: Any = _setting(
+        "How much up_down's top RBM also learns to predict the label. The paper has 0.", float
     )
     patience: Any = _setting(
         "Stop after this many epochs with no gain in validation; 0: never.", int

@@ -13,6 +13,7 @@ from keras_dbn import noise
 from keras_dbn.compiled import compiled_once
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.evaluation.annealing import Annealer
+from keras_dbn.evaluation.mean_field_bound import has_mean_field, mean_field_score
 from keras_dbn.layers import RBMLayer
 from keras_dbn.layers.containers import as_array
 from keras_dbn.unit_types import UnitType
@@ -38,7 +39,7 @@ def log_partition(
     max_states: int = MAX_STATES,
     seed: int | None = 0,
 ) -> Estimate:
-    """Returns log Z of an RBM or an `RBMModel`.
+    """Returns log Z of an RBM, an `RBMModel` or a `DBM`.
 
     It is exact if a side of Bernoulli or categorical units has at most `max_states` states, and
     otherwise comes from annealed importance sampling. `reverse` anneals back from where those
@@ -52,7 +53,9 @@ def log_partition(
         seed: Fixes the result.
     """
     *lower, top = _stack(rbm)
-    if lower:
+    if has_mean_field(rbm):
+        top = rbm.energy.as_rbm()
+    elif lower:
         raise InputError("A DBN has no single partition function. Pass its top RBM, dbn.rbms[-1].")
     return next(_log_partitions(top, [], steps, num_chains, max_states, noise.resolve_seed(seed)))
 
@@ -66,7 +69,7 @@ def log_likelihood(
     max_states: int = MAX_STATES,
     seed: int | None = 0,
 ) -> Estimate:
-    """Returns the mean log-likelihood of the rows of `x`; for a DBN, its variational lower bound.
+    """Returns the mean log-likelihood of the rows of `x`; for a DBN or DBM, a lower bound.
 
     `value` rests on forward annealing, which flatters the model if its chains miss a mode.
     `reverse` anneals back from rows of `x`, and errs on the low side. The other arguments are
@@ -85,8 +88,9 @@ def log_likelihoods(
 ) -> list[Estimate]:
     """Returns `log_likelihood` for each set of rows. They share the first's forward annealing."""
     rbms, seed = _stack(model), noise.resolve_seed(seed)
-    means, variances, typical = zip(*(_mean_score(rbms, x, seed) for x in parts), strict=True)
-    normalisers = _log_partitions(rbms[-1], typical, steps, num_chains, max_states, seed)
+    means, variances, typical = zip(*(_mean_score(model, x, seed) for x in parts), strict=True)
+    top = model.energy.as_rbm() if has_mean_field(model) else rbms[-1]
+    normalisers = _log_partitions(top, typical, steps, num_chains, max_states, seed)
     return [
         Estimate(mean - forward, math.sqrt(variance + error**2), mean - reverse)
         for mean, variance, (forward, error, reverse) in zip(
@@ -122,7 +126,7 @@ def _states_of(side: UnitType) -> list[tuple]:
 def _stack(model: Any) -> list[RBMLayer]:
     rbms = [model] if isinstance(model, RBMLayer) else list(getattr(model, "rbms", ()))
     if not rbms:
-        raise InputError(f"Expected an RBM layer, an RBMModel or a DBN, not {model!r}.")
+        raise InputError(f"Expected an RBM layer, an RBMModel, a DBN or a DBM, not {model!r}.")
     if not all(rbm.built for rbm in rbms):
         raise InputError("This model has no weights yet. Train or build it first.")
     if reason := why_no_likelihood(rbms):
@@ -130,9 +134,10 @@ def _stack(model: Any) -> list[RBMLayer]:
     return rbms
 
 
-def _mean_score(rbms: list[RBMLayer], x: Any, seed: int) -> tuple[float, float, tf.Tensor]:
+def _mean_score(model: Any, x: Any, seed: int) -> tuple[float, float, tf.Tensor]:
     """Returns the mean of `_score`, its variance over draws, and some of the top RBM's inputs."""
-    values, is_deep = as_array(x), len(rbms) > 1
+    rbms, is_dbm = _stack(model), has_mean_field(model)
+    values, is_deep = as_array(x), len(rbms) > 1 and not is_dbm
     rbms[0].check(values, as_states=True)
     if not len(values):
         raise InputError("The likelihood needs at least one row, but x is empty.")
@@ -141,7 +146,8 @@ def _mean_score(rbms: list[RBMLayer], x: Any, seed: int) -> tuple[float, float, 
 
     draws = max(2, math.ceil(_BOUND_DRAWS / len(values))) if is_deep else 1
     rows = np.tile(np.random.default_rng(seed).permutation(len(values)), draws)
-    score = compiled_once(rbms[-1], ("score", *map(id, rbms)), functools.partial(_score, rbms))
+    function = functools.partial(*(mean_field_score, model) if is_dbm else (_score, rbms))
+    score = compiled_once(rbms[-1], ("score", is_dbm and id(model), *map(id, rbms)), function)
     chunks = []
     for start in range(0, len(rows), _CHUNK):
         visible = rbms[0].as_rows(values[rows[start : start + _CHUNK]])

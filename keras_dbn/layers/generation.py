@@ -72,9 +72,15 @@ def draw(
 
 
 def sample(
-    rbms: Sequence[EnergyLayer], n: int, steps: int, initial: Any, seed: int | None, means: bool
+    rbms: Sequence[EnergyLayer],
+    n: int,
+    steps: int,
+    initial: Any,
+    seed: int | None,
+    means: bool,
+    own_draw: Any = None,
 ) -> tf.Tensor:
-    """Checks the arguments of `RBMLayer.sample`, and runs `draw` compiled."""
+    """Checks the arguments of `RBMLayer.sample`, and runs `draw` or a model's own, compiled."""
     bottom = rbms[0]
     n, steps = require_count("n", n), require_count("steps", steps)
     if not all(rbm.built for rbm in rbms):
@@ -83,7 +89,8 @@ def sample(
         initial = bottom.as_rows(initial)
         if len(initial) not in (1, n):
             raise InputError(f"`initial` must have 1 or {n} rows, but it has {len(initial)}.")
-    compiled = compiled_once(bottom, ("sample", *map(id, rbms)), functools.partial(draw, rbms))
+    name = ("sample", own_draw, *map(id, rbms))
+    compiled = compiled_once(bottom, name, own_draw or functools.partial(draw, rbms))
     draws, their_means = compiled(_next_key(rbms, seed), n, tf.constant(steps), initial)
     rows = their_means if means else draws
     if not tf.is_symbolic_tensor(rows) and not np.isfinite(rows).all():

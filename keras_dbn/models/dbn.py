@@ -10,13 +10,13 @@ import tensorflow as tf
 
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.formats import with_format, without_format
-from keras_dbn.layers import RBMLayer
+from keras_dbn.layers import RBMLayer, gaps, generation
 from keras_dbn.models import transfer
 from keras_dbn.models.margin import MarginClassifier
 from keras_dbn.models.stack import Stack
 from keras_dbn.models.target_scale import in_own_units
 from keras_dbn.models.targets import Classifier, Network, Regressor
-from keras_dbn.noise import layer_seeds
+from keras_dbn.noise import Key, layer_seeds
 
 
 @keras.saving.register_keras_serializable(package="keras_dbn")
@@ -83,7 +83,7 @@ class DBN(Stack):
             )
         head = transfer.head(num_classes, output_activation, output_initializer, seed)
         noise = transfer.Noise(dropout, input_dropout, input_noise)
-        layers = transfer.upward(self.rbms, noise, layer_seeds(seed), head)
+        layers = self._upward(noise, layer_seeds(seed), head)
         if margin:
             model = MarginClassifier(layers, margin=margin, name="classifier")
         else:
@@ -114,7 +114,7 @@ class DBN(Stack):
         head = transfer.head(num_outputs, "linear", None, seed)
         head, loss, loss_weight = in_own_units(head, target_mean, target_scale, loss)
         noise = transfer.Noise(dropout, input_dropout, input_noise)
-        layers = transfer.upward(self.rbms, noise, layer_seeds(seed), head)
+        layers = self._upward(noise, layer_seeds(seed), head)
         model = Regressor(layers, name="regressor")
         model.target_scale = np.ravel(target_scale)
         # The curvature of a squared error grows with the number of features under it.
@@ -138,8 +138,8 @@ class DBN(Stack):
         linear if the top units are Gaussian.
         """
         noise, seeds = transfer.Noise(dropout, input_dropout, input_noise), layer_seeds(seed)
-        encoder = keras.Sequential(transfer.upward(self.rbms, noise, seeds), name="encoder")
-        decoder = transfer.downward(self.rbms, seeds)
+        encoder = keras.Sequential(self._upward(noise, seeds), name="encoder")
+        decoder = self._downward(seeds)
         model = Network(
             [keras.Input(encoder.input_shape[1:]), encoder, decoder], name="autoencoder"
         )
@@ -147,6 +147,28 @@ class DBN(Stack):
         loss = loss or ("mean_squared_error" if unbounded else "binary_crossentropy")
         transfer.compile_and_build(model, optimizer or transfer.sgd(self.rbms, 0.1), loss)
         return model
+
+    def draw(self, key: Key, n: Any, steps: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns flat samples and their means, in ops that an export can hold."""
+        return generation.draw(list(self.rbms), key, n, steps)
+
+    def draw_gaps(self, key: Key, rows: tf.Tensor, steps: Any) -> tf.Tensor:
+        """Returns flat rows with their gaps drawn, likewise."""
+        return gaps.draw_gaps(list(self.rbms), key, rows, steps)
+
+    def feature_layers(self, depth: int) -> list[Any]:
+        """Returns what leads from the visible units to a hidden layer's features."""
+        return list(self.rbms[:depth])
+
+    def with_rbms(self, rbms: Sequence[RBMLayer]) -> "DBN":
+        """Returns a model like this one, of other RBMs."""
+        return DBN(rbms, name=self.name)
+
+    def _upward(self, disturbance: transfer.Noise, seeds: transfer.Seeds, *head: Any) -> list[Any]:
+        return transfer.upward(self.rbms, disturbance, seeds, *head)
+
+    def _downward(self, seeds: transfer.Seeds) -> keras.Sequential:
+        return transfer.downward(self.rbms, seeds)
 
     def get_config(self) -> dict[str, Any]:
         rbms = [keras.saving.serialize_keras_object(rbm) for rbm in self.rbms]

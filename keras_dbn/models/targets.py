@@ -102,19 +102,23 @@ class Classifier(Network):
 
     def check_labels(self, y: np.ndarray) -> None:
         """Compiled steps cannot refuse a label, so `kd.fit` asks this first."""
-        classes = self.output_shape[-1]
-        if _is_one_hot(y, classes):
-            return
-        if y.size != len(y):
-            found = f"each has the shape {y.shape[1:]}"
-        elif not (known := np.isin(y, np.arange(classes))).all():
-            found = f"one is {y[~known].tolist()[0]!r}"
-        else:
-            return
-        raise InputError(
-            f"Labels must be whole numbers from 0 to {classes - 1}, or one-hot rows, but "
-            f"{found}. Number them with np.unique(y, return_inverse=True), or use DBNClassifier."
-        )
+        check_class_numbers(y, self.output_shape[-1])
+
+
+def check_class_numbers(y: np.ndarray, classes: int) -> None:
+    """Refuses labels that `class_numbers` cannot read."""
+    if _is_one_hot(y, classes):
+        return
+    if y.size != len(y):
+        found = f"each has the shape {y.shape[1:]}"
+    elif not (known := np.isin(y, np.arange(classes))).all():
+        found = f"one is {y[~known].tolist()[0]!r}"
+    else:
+        return
+    raise InputError(
+        f"Labels must be whole numbers from 0 to {classes - 1}, or one-hot rows, but "
+        f"{found}. Number them with np.unique(y, return_inverse=True), or use DBNClassifier."
+    )
 
 
 def class_numbers(y: Any, classes: int) -> Any:

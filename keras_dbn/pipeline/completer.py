@@ -98,7 +98,7 @@ class Completer:
         row = given_inputs(given, self._encoders, self.schema.get("drawn", {}).get("bounds", {}))
         if not given and not isinstance(self.encoder, TableEncoder):
             return self.samples(count, seed)
-        for number, size in _batches(count):
+        for number, size in batches(count):
             inputs = {key: cell.repeat(size, axis=0) for key, cell in row.items()}
             chunks.append(self._drawn(inputs, seed, number, inputs))
         rows = self._as_rows(chunks, self._encoders)
@@ -112,11 +112,11 @@ class Completer:
 
     def samples(self, count: int, seed: int, output: str = "samples") -> np.ndarray:
         """Returns an output of the signature `sample`."""
-        batches = (
-            self.run("sample", {"count": size} | self._controls(["steps", "seed"], seed, number))
-            for number, size in _batches(count)
+        drawn = (
+            self.run("sample", {"count": size} | self.controls(["steps", "seed"], seed, number))
+            for number, size in batches(count)
         )
-        return np.concatenate([batch[output] for batch in batches])
+        return np.concatenate([batch[output] for batch in drawn])
 
     @functools.cached_property
     def _encoders(self) -> list[Encoder]:
@@ -127,11 +127,12 @@ class Completer:
         size = len(next(iter(inputs.values())))
         inputs = blank_inputs(self._encoders[1:], size) | inputs
         drawn = self.run(
-            "sample_given", inputs | self._controls(steps_and_seed(inputs), seed, batch)
+            "sample_given", inputs | self.controls(steps_and_seed(inputs), seed, batch)
         )
         return {key: drawn[key] for key in wanted}
 
-    def _controls(self, keys: list[str], seed: int, batch: int) -> dict[str, int]:
+    def controls(self, keys: list[str], seed: int, batch: int) -> dict[str, int]:
+        """Returns a batch's number of sweeps and its seed, under these keys."""
         steps = self.steps or (_MACHINE_STEPS if "drawn" in self.schema else _STACK_STEPS)
         return dict(zip(keys, [steps, (seed + batch * 2**33) % 2**63], strict=True))
 
@@ -149,7 +150,7 @@ class Completer:
         return names_like([str(name) for name in x.columns], self.encoder.header)
 
 
-def _batches(count: int) -> Iterable[tuple[int, int]]:
+def batches(count: int) -> Iterable[tuple[int, int]]:
     """Yields the number and the size of each."""
     return enumerate(min(_BATCH, count - start) for start in range(0, count, _BATCH))
 

@@ -84,7 +84,8 @@ def check_stack(settings: Pretraining, encoder: Encoder) -> None:
             "`sampler='pt'` needs an exact energy, which noisy_relu units do not have. "
             "Give `hidden_types='bernoulli'`, or another `sampler`."
         )
-    if settings.sampler != "cd" and settings.pretrain_epochs[0] and encoder.has_gaps:
+    is_sampled = settings.pretrain_epochs[0] or settings.network == "classification_rbm"
+    if settings.sampler != "cd" and is_sampled and encoder.has_gaps:
         raise InputError(
             f"`sampler={settings.sampler!r}` needs complete rows, but the data has gaps. "
             "Use `sampler='cd'`, or fill the gaps first."

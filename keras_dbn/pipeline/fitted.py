@@ -24,11 +24,13 @@ from keras_dbn.formats import require_format, with_format
 from keras_dbn.models import DBN
 from keras_dbn.models.averaging import first_member
 from keras_dbn.noise import resolve_seed
+from keras_dbn.pipeline.class_rows import class_rows
 from keras_dbn.pipeline.completer import Completer
 from keras_dbn.pipeline.visible import encode, input_chunks, unknown_values
 from keras_dbn.serving import DEFAULT_SIGNATURE, Tensors
 from keras_dbn.tasks import STACK_TASKS, Classify, StackTask
 from keras_dbn.tasks.alarm import Alarm
+from keras_dbn.tasks.class_drawing import LABELLED
 from keras_dbn.tasks.drawing import drawing_schema
 from keras_dbn.tasks.intervals import Intervals
 
@@ -115,21 +117,27 @@ class FittedModel:
 
     def sample(self, n: int, *, given: Mapping | None = None, seed: int | None = None) -> Any:
         """Returns new rows: a data frame, or an array. `given` fixes the values of some columns."""
+        if LABELLED in self.machines:
+            return class_rows(self._completer(self.schema()), n, given or {}, resolve_seed(seed))
         return self.completer("draw rows").new_rows(n, given or {}, resolve_seed(seed))
 
     def completer(self, purpose: str) -> Completer:
         """Returns what runs the signatures that fill gaps and draw rows."""
-        if not (signatures := self.task.signatures(self)):
+        if self.task.is_finetuned:
             raise InputError(
                 f"Only an unsupervised model can {purpose}, and this task is {self.task.name}."
             )
+        return self._completer(drawing_schema(self))
+
+    def _completer(self, schema: dict[str, Any]) -> Completer:
+        signatures = self.task.signatures(self)
 
         def run(name: str, inputs: dict[str, Any]) -> dict[str, np.ndarray]:
             function, specs = signatures[name]
             graph = compiled_once(self, ("signature", name), function, xla=False, specs=[specs])
             return {key: as_array(output) for key, output in graph(inputs).items()}
 
-        return Completer(run, self.encoder, drawing_schema(self))
+        return Completer(run, self.encoder, schema)
 
     def serving(self) -> Serving:
         """Describes the export, for `kd.export_saved_model`."""

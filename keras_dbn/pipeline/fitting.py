@@ -5,9 +5,10 @@ import time
 from collections.abc import Collection
 
 from keras_dbn.models import DBN
-from keras_dbn.pipeline import networks, spreading, stages
+from keras_dbn.pipeline import joint_stages, networks, spreading, stages
 from keras_dbn.pipeline.decay_trials import with_chosen_decay
 from keras_dbn.pipeline.ensemble import finetune_members
+from keras_dbn.pipeline.family import WITH_LABELS
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.jobs import JOBS, machines_for
 from keras_dbn.pipeline.problem import Problem
@@ -41,7 +42,7 @@ def fit(problem: Problem, context: Context | None = None, jobs: Collection[str] 
     rivals: dict[str, FittedModel] = {}
     started = time.perf_counter()
     problem, on_decay = with_chosen_decay(problem, context)
-    dbn, histories = stages.pretrain(problem, context)
+    dbn, histories = joint_stages.pretrain_stack(problem, context)
     seconds = {"pretrain_seconds": time.perf_counter() - started}
     if not problem.task.is_finetuned:
         fitted = FittedModel(problem.task, problem.encoder, networks.copy_dbn(dbn, "float32"), None)
@@ -85,6 +86,8 @@ def _without_pretraining(problem: Problem, relu: bool) -> Problem:
 
 
 def _finetune(problem: Problem, dbn: DBN, context: Context, name: str) -> Finetuned:
+    if problem.settings.network in WITH_LABELS:
+        return joint_stages.train_with_labels(problem, dbn, context)
     if problem.settings.members > 1:
         return finetune_members(problem, dbn, context, name)
     model, histories = stages.finetune_network(problem, dbn, context, name)
@@ -97,6 +100,7 @@ def _fitted(problem: Problem, dbn: DBN, finetuned: Finetuned) -> tuple[FittedMod
     task, rows, outputs, notes = problem.task, finetuned.rows, finetuned.outputs, []
     dbn = networks.copy_dbn(dbn, "float32")
     fitted = FittedModel(task, problem.encoder, dbn, finetuned.model, problem.targets)
+    fitted.machines |= finetuned.machines
     if (weights := problem.class_weights) is not None:
         weigh_classes(finetuned.model, weights)
     if isinstance(task, Regress):

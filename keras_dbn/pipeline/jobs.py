@@ -25,8 +25,9 @@ JOBS: dict[str, Callable[[Problem, Context], keras.Model | None]] = {
 def machines_for(
     jobs: Collection[str], problem: Problem, context: Context
 ) -> dict[str, keras.Model]:
-    """Trains a machine for each job. For images and very wide rows, the stack does them all."""
-    if not has_columns(problem.encoder) or not most_updates(problem):
+    """Trains a machine for each job. A DBM, or a stack on images or wide rows, does them all."""
+    is_dbm = problem.settings.network == "dbm"
+    if is_dbm or not has_columns(problem.encoder) or not most_updates(problem):
         return {}
     machines = {job: JOBS[job](problem, context) for job in jobs}
     return {job: machine for job, machine in machines.items() if machine is not None}

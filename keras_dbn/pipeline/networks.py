@@ -56,8 +56,8 @@ def make_dbn(settings: Pretraining, encoder: Encoder) -> DBN:
 
 def copy_dbn(dbn: DBN, precision: str) -> DBN:
     """Returns an equal stack with the given policy, made in the current distribution scope."""
-    copy = DBN(
-        [RBMLayer.from_config(r.get_config() | {"dtype": precision}) for r in dbn.rbms], name="dbn"
+    copy = dbn.with_rbms(
+        [RBMLayer.from_config(r.get_config() | {"dtype": precision}) for r in dbn.rbms]
     )
     copy.build((None, *dbn.rbms[0].row_shape))
     copy.set_weights(dbn.get_weights())
@@ -136,7 +136,7 @@ def _sampler(settings: Pretraining) -> samplers.Sampler:
 def _kernel_initializer(settings: Pretraining, index: int, seed: int) -> Any:
     if settings.initial_weights == "zeros":
         return "zeros"
-    if settings.pretrain_epochs[index]:
+    if settings.pretrain_epochs[index] or settings.network != "dbn":
         return None
     # Without pretraining a layer needs the larger start that lets gradients through.
     gain = {"bernoulli": 4, "noisy_relu": 2, "gaussian": 1}[settings.hidden_types[index]]

@@ -13,7 +13,7 @@ from keras_dbn.data.splits import fold_rows
 from keras_dbn.encoding import Classes, Encoder, holds_classes
 from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.errors import InputError
-from keras_dbn.pipeline import defaults, limits
+from keras_dbn.pipeline import defaults, family, limits
 from keras_dbn.pipeline.encoders import choose_encoder, named_columns
 from keras_dbn.pipeline.fitted import FittedModel
 from keras_dbn.pipeline.format_1_defaults import with_format_1_defaults
@@ -155,7 +155,9 @@ def prepare(
         )
         notes += encoder.notes
 
-    settings = defaults.with_members(task, settings, encoder, began_in_format_1)
+    family.check_choice(task, settings, pretrained)
+    is_alone = began_in_format_1 or settings.network != "dbn"
+    settings = defaults.with_members(task, settings, encoder, is_alone)
     if settings.members == 1:  # Several members have their folds instead.
         count = defaults.validation_rows(settings, len(labelled))
         settings = settings.with_defaults(validation_rows=count)
@@ -181,6 +183,7 @@ def prepare(
     sizes = Sizes(
         len(train), len(labelled), len(judges), batch_size, encoder, settings.members, outputs
     )
+    settings = family.with_own_defaults(task, settings, sizes)
     if began_in_format_1:
         settings = with_format_1_defaults(task, settings, sizes)
     settings = defaults.complete(task, settings, sizes)

@@ -39,7 +39,8 @@ def training_y(problem: Problem, y: Any) -> Any:
 def model_figures(problem: Problem, outcome: Outcome, y: Any, test: Sample | None) -> dict:
     """Returns the model's own figures on each part of the data."""
     task, fitted, found = problem.task, outcome.fitted, dict[str, Any]()
-    if any(name.startswith("layer") for name in outcome.histories):
+    is_greedy = problem.settings.network != "dbm"  # A DBM's layers do not work by themselves.
+    if is_greedy and any(name.startswith("layer") for name in outcome.histories):
         rows = problem.visible.subset(problem.train).sample(_MOST_REBUILT_ROWS)
         found |= reconstruction_errors(fitted.dbn, rows)
     parts = {"train": problem.labelled[:: max(1, len(problem.labelled) // _MOST_TRAINING_ROWS)]}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.table import TableEncoder
-from keras_dbn.pipeline import networks, stages
+from keras_dbn.pipeline import joint_stages, networks
 from keras_dbn.pipeline.density_machine import train_density
 from keras_dbn.pipeline.extra_machines import values_of
 from keras_dbn.pipeline.fitted import FittedModel
@@ -54,7 +54,8 @@ def _refitted(fitted: FittedModel, problem: Problem, context: Context) -> Fitted
     if DENSITY in fitted.machines:
         return dataclasses.replace(fitted, machines={DENSITY: train_density(problem, context)})
     folder = context.checkpoint_dir and context.checkpoint_dir / "threshold"
-    dbn, _ = stages.pretrain(problem, Context(checkpoint_dir=folder, strategy=context.strategy))
+    quiet = Context(checkpoint_dir=folder, strategy=context.strategy)
+    dbn, _ = joint_stages.pretrain_stack(problem, quiet)
     return dataclasses.replace(fitted, dbn=networks.copy_dbn(dbn, "float32"))
 
 

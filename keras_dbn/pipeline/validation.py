@@ -20,6 +20,7 @@ class Finetuned:
         linear: What `linear_values` gives for them, if that was needed.
         scatter: The part of those outputs' squared error that averaging the members removes.
         uses_stack: Whether it started from the stack's weights.
+        machines: Those that were trained with it, by their jobs.
     """
 
     model: keras.Model
@@ -30,6 +31,7 @@ class Finetuned:
     linear: np.ndarray | None = None
     scatter: np.ndarray | float = 0.0
     uses_stack: bool = True
+    machines: dict[str, keras.Model] = dataclasses.field(default_factory=dict)
 
 
 def network_outputs(problem: Problem, model: keras.Model, rows: np.ndarray) -> np.ndarray:

@@ -187,7 +187,7 @@ class NetworkRun:
         if test is not None:
             yield from task.charts(fitted, test)
         yield from drawn_charts(self._problem, fitted, self._test and self._test.x)
-        is_rbm = history["stage"].astype(str).str.startswith("layer_")
+        is_rbm = history["stage"].astype(str).str.startswith(("layer_", "dbm"))
         if is_rbm.any():
             yield figures.rbm_curves(history[is_rbm])
         if not is_rbm.all():

@@ -18,7 +18,8 @@ from keras_dbn.encoding import Classes
 from keras_dbn.errors import InputError
 from keras_dbn.export import model_outputs
 from keras_dbn.models import DBN
-from keras_dbn.serving import Tensors
+from keras_dbn.serving import Signature, Tensors
+from keras_dbn.tasks.class_drawing import class_charts, class_signatures
 from keras_dbn.tasks.linear import logistic_regression
 from keras_dbn.tasks.task import Fitted, Measures, Sample
 from keras_dbn.tasks.with_targets import Supervised
@@ -98,6 +99,13 @@ class Classify(Supervised):
         # Sigmoid outputs need not add up to 1.
         outputs["probabilities"] /= tf.reduce_sum(outputs["probabilities"], 1, keepdims=True)
         return outputs
+
+    def signatures(self, fitted: Fitted) -> dict[str, Signature]:
+        return class_signatures(fitted)
+
+    def image_charts(self, fitted: Fitted, visible: tf.Tensor) -> Iterator[figures.Chart]:
+        yield from super().image_charts(fitted, visible)
+        yield from class_charts(fitted)
 
     def schema(self, fitted: Fitted) -> dict[str, Any]:
         schema = super().schema(fitted)

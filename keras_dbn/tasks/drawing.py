@@ -10,8 +10,6 @@ import tensorflow as tf
 from keras_dbn import noise
 from keras_dbn.encoding import Encoder
 from keras_dbn.encoding.keys import keys_for
-from keras_dbn.layers import generation
-from keras_dbn.layers.gaps import draw_gaps
 from keras_dbn.serving import Signature, Tensors
 from keras_dbn.tasks.filling import stack_values
 from keras_dbn.tasks.task import Fitted
@@ -53,7 +51,7 @@ def _encoders(fitted: Fitted) -> list[Encoder]:
 def _drawn(fitted: Fitted, inputs: Tensors) -> Tensors:
     encoder, key = fitted.encoder, noise.key(inputs["seed"])
     if not (machine := fitted.machines.get(DRAWING)):
-        drawn, means = generation.draw(list(fitted.dbn.rbms), key, inputs["count"], inputs["steps"])
+        drawn, means = fitted.dbn.draw(key, inputs["count"], inputs["steps"])
         return {"samples": encoder.decode(drawn), "means": encoder.decode(means)}
     gaps = tf.fill((inputs["count"], machine.bins.width), np.nan)
     states = machine.completed(key, gaps, inputs["steps"])
@@ -72,7 +70,7 @@ def _drawn_given(fitted: Fitted, steps_key: str, seed_key: str, inputs: Tensors)
         states = machine.completed(key, machine.bins.encode(given), steps)
         values = machine.bins.drawn(noise.fold(key, -1), states)
     else:
-        states = draw_gaps(list(fitted.dbn.rbms), key, fitted.encoder.encode(inputs), steps)
+        states = fitted.dbn.draw_gaps(key, fitted.encoder.encode(inputs), steps)
         values = stack_values(fitted, states)
     widths, found = [len(each.value_names) for each in encoders], Tensors()
     by_encoder = (tf.split(each, widths, axis=1) for each in (tf.math.is_nan(given), values))

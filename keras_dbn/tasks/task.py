@@ -23,6 +23,11 @@ from keras_dbn_settings import Finetuning, Settings
 
 Measures = dict[str, Any]  # A number, or a list with one for each target.
 _MOST_COLOURED_VALUES = 10
+_NETWORK_TITLES = {  # By the stage that only this network has.
+    "dbm": "Deep Boltzmann machine",
+    "up_down": "Deep belief network, up-down",
+    "classification_rbm": "Classification RBM",
+}
 
 
 class Fitted(Protocol):
@@ -195,6 +200,8 @@ class StackTask(Task):
         yield from reconstructions(fitted, visible, fitted.dbn.reconstruct, "the stack of RBMs")
 
     def model_title(self, history: pd.DataFrame) -> str:
+        for stage in _NETWORK_TITLES.keys() & set(history.get("stage", [])):
+            return _NETWORK_TITLES[stage]
         is_pretrained = any(stage.startswith("layer_") for stage in history.get("stage", []))
         return "Deep belief network" if is_pretrained else "Network, no pretraining"
 

@@ -60,7 +60,7 @@ class Unsupervised(Rebuilding):
         return ["With `pretrain_epochs=0` nothing is trained: the features are random."]
 
     def hidden_layers(self, fitted: Fitted, depth: int) -> list[keras.Layer]:
-        return list(fitted.dbn.rbms[:depth])
+        return fitted.dbn.feature_layers(depth)
 
     def outputs(self, fitted: Fitted, inputs: Tensors, visible: tf.Tensor) -> Tensors:
         return super().outputs(fitted, inputs, visible) | alarm_outputs(fitted, inputs, visible)
