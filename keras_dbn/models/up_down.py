@@ -16,6 +16,7 @@ from keras_dbn.models.labelled import TopLabelled
 from keras_dbn.objectives import Likelihood
 from keras_dbn.samplers import ContrastiveDivergence
 from keras_dbn.serving import Tensors
+from keras_dbn.unit_types import Bernoulli
 
 
 @keras.saving.register_keras_serializable(package="keras_dbn")
@@ -91,7 +92,12 @@ class UpDown(TopLabelled):
         top_loss, dream = self._top_loss(noise.fold(key, -1), wake, y, logits, shares)
 
         for depth, (up, down) in reversed(pairs):
-            below = down.visible.sample(noise.fold(key, 3 * depth + 2), down.visible_field(dream))
+            field = down.visible_field(dream)
+            below = down.visible.sample(noise.fold(key, 3 * depth + 2), field)
+            if not depth and type(down.visible) is Bernoulli:
+                # As in the paper, grey levels are dreamed as probabilities, and so look like data.
+                is_grey = tf.reduce_any((rows > 0) & (rows < 1))
+                below = tf.where(is_grey, down.visible.mean(field), below)
             below = tf.stop_gradient(below)
             fit = up.hidden.log_probability(dream, up.hidden_field(below))
             # Persistent chains belong to no row.

@@ -87,7 +87,7 @@ def _for_dbm(task: StackTask, settings: Settings, sizes: Sizes) -> dict[str, Any
     is_code = isinstance(task, Autoencode)
     return {
         "hidden_units": task.hidden_units(sizes) if is_code else _two_layers(sizes),
-        "pretrain_epochs": _pretrain_epochs(sizes),
+        "pretrain_epochs": sizes.epochs(3000 if sizes.is_image_like else 500, most=50),
         # So that a short run is short in all.
         "joint_epochs": min(epochs, max(settings.pretrain_epochs or [0]) or epochs),
         "joint_rate": 0.001,
@@ -97,17 +97,19 @@ def _for_dbm(task: StackTask, settings: Settings, sizes: Sizes) -> dict[str, Any
 
 
 def _for_up_down(task: StackTask, settings: Settings, sizes: Sizes) -> dict[str, Any]:
-    return _with_labels(settings) | {
+    return _with_labels(settings, sizes) | {
         "hidden_units": _two_layers(sizes),
-        "pretrain_epochs": _pretrain_epochs(sizes),
+        "pretrain_epochs": sizes.epochs(3000 if _is_wide(sizes) else 700, most=50),
+        "pretrain_rate": None if settings.pretrain_optimizer == "sgd" else _adam_rate(sizes),
+        "weight_decay": 2e-5,
         "finetune_epochs": _labelled_epochs(sizes),
-        "joint_steps": 3 if sizes.is_image_like else 1,
+        "joint_steps": 2 if sizes.is_image_like else 1,
         "discriminative_weight": 30.0,
     }
 
 
 def _for_classification_rbm(task: StackTask, settings: Settings, sizes: Sizes) -> dict[str, Any]:
-    return _with_labels(settings) | {
+    return _with_labels(settings, sizes) | {
         "hidden_units": (sizes.usual_width,),
         "pretrain_epochs": 0,
         "finetune_epochs": _labelled_epochs(sizes),
@@ -119,18 +121,22 @@ def _two_layers(sizes: Sizes) -> tuple[int, int]:
     return (sizes.usual_width,) * 2 if sizes.is_image_like else (128, 128)
 
 
-def _pretrain_epochs(sizes: Sizes) -> int:
-    return sizes.epochs(3000 if sizes.is_image_like else 1000, most=50)
+def _is_wide(sizes: Sizes) -> bool:
+    return sizes.encoder.width >= 500
+
+
+def _adam_rate(sizes: Sizes) -> float:
+    return 0.003 if _is_wide(sizes) else 0.01
 
 
 def _labelled_epochs(sizes: Sizes) -> int:
-    return sizes.epochs(8000 if sizes.is_image_like else 3000, least=4, most=150)
+    return sizes.epochs(8000 if _is_wide(sizes) else 4000, least=4, most=150)
 
 
-def _with_labels(settings: Settings) -> dict[str, Any]:
+def _with_labels(settings: Settings, sizes: Sizes) -> dict[str, Any]:
     return {
         "finetune_optimizer": "adam",
-        "finetune_rate": None if settings.finetune_optimizer == "sgd" else 0.005,
+        "finetune_rate": None if settings.finetune_optimizer == "sgd" else _adam_rate(sizes),
         "finetune_decay": 0.0,
         "dropout": 0.0,
         "input_dropout": 0.0,

@@ -17,6 +17,7 @@ from keras_dbn.pipeline.drawn_check import drawn_charts
 from keras_dbn.pipeline.importance import importances
 from keras_dbn.pipeline.problem import choose_task
 from keras_dbn.pipeline.splitting import choose_split
+from keras_dbn.pipeline.unanswered import unanswered_classes
 from keras_dbn.pipeline.visible import encode, input_chunks, take, unknown_values
 from keras_dbn.runs import held_out, shared_rows, tables
 from keras_dbn.runs.cross_validation import CrossValidation, Validated
@@ -129,7 +130,7 @@ class NetworkRun:
             metrics | outcome.seconds,
             history,
             notes=[*self.notes, *outcome.notes, *on_columns],
-            warnings=self._validated.warnings,
+            warnings=[*unanswered_classes(problem, self.model), *self._validated.warnings],
             uses_stack=outcome.finetuned is None or outcome.finetuned.uses_stack,
             # Balancing gives up accuracy on purpose.
             main_measure=None if problem.class_weights is None else "balanced_accuracy",
