@@ -1,5 +1,6 @@
 """What the models share that train several layers, or a label, in one update."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -138,11 +139,17 @@ def require_binary_layers(kind: str, rbms: Sequence[RBMLayer]) -> None:
 def remade(rbm: RBMLayer, **changes: Any) -> RBMLayer:
     """Returns an RBM with a copy of a built one's weights, and with some other arguments."""
     serialized = {name: keras.saving.serialize_keras_object(changes[name]) for name in changes}
-    copy = RBMLayer.from_config(rbm.get_config() | serialized)
+    config = json.loads(json.dumps(rbm.get_config() | serialized), object_hook=_unshared)
+    copy = RBMLayer.from_config(config)
     copy.build((None, *rbm.row_shape))
     for ours, theirs in zip(_parameters(copy), _parameters(rbm), strict=True):
         ours.assign(theirs)
     return copy
+
+
+def _unshared(config: dict[str, Any]) -> dict[str, Any]:
+    """While a file is loaded, Keras would hand two copies the same pieces."""
+    return {name: value for name, value in config.items() if name != "shared_object_id"}
 
 
 def _parameters(rbm: RBMLayer) -> list[keras.Variable]:

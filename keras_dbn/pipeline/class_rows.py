@@ -23,7 +23,7 @@ def class_rows(
     """
     encoder, schema = completer.encoder, completer.schema
     classes, name = targets_from_config(schema["targets"]), (*schema["target_names"], "label")[0]
-    wanted = {"class": _class_number(given, name, classes)}
+    wanted = {"class_index": _class_number(given, name, classes)}
     drawn = [
         completer.run(
             "sample_class",
@@ -36,7 +36,7 @@ def class_rows(
     rows = np.concatenate([batch["means" if means else "samples"] for batch in drawn])
     if not isinstance(encoder, TableEncoder):
         return rows
-    labels = classes.values[np.concatenate([batch["class"] for batch in drawn])]
+    labels = classes.values[np.concatenate([batch["class_index"] for batch in drawn])]
     frame = encoder.to_frame(rows)
     frame.insert(frame.shape[1], name, labels, allow_duplicates=True)
     return frame

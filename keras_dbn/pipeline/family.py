@@ -97,7 +97,7 @@ def _for_dbm(task: StackTask, settings: Settings, sizes: Sizes) -> dict[str, Any
 
 
 def _for_up_down(task: StackTask, settings: Settings, sizes: Sizes) -> dict[str, Any]:
-    return _with_labels(settings, sizes) | {
+    return _with_labels(settings, _adam_rate(sizes)) | {
         "hidden_units": _two_layers(sizes),
         "pretrain_epochs": sizes.epochs(3000 if _is_wide(sizes) else 700, most=50),
         "pretrain_rate": None if settings.pretrain_optimizer == "sgd" else _adam_rate(sizes),
@@ -109,7 +109,9 @@ def _for_up_down(task: StackTask, settings: Settings, sizes: Sizes) -> dict[str,
 
 
 def _for_classification_rbm(task: StackTask, settings: Settings, sizes: Sizes) -> dict[str, Any]:
-    return _with_labels(settings, sizes) | {
+    # A table's ordered units are small, so their weights have far to go.
+    rate = 0.03 if sizes.encoder.is_ordinal.any() else _adam_rate(sizes)
+    return _with_labels(settings, rate) | {
         "hidden_units": (sizes.usual_width,),
         "pretrain_epochs": 0,
         "finetune_epochs": _labelled_epochs(sizes),
@@ -133,10 +135,10 @@ def _labelled_epochs(sizes: Sizes) -> int:
     return sizes.epochs(8000 if _is_wide(sizes) else 4000, least=4, most=150)
 
 
-def _with_labels(settings: Settings, sizes: Sizes) -> dict[str, Any]:
+def _with_labels(settings: Settings, adam_rate: float) -> dict[str, Any]:
     return {
         "finetune_optimizer": "adam",
-        "finetune_rate": None if settings.finetune_optimizer == "sgd" else _adam_rate(sizes),
+        "finetune_rate": None if settings.finetune_optimizer == "sgd" else adam_rate,
         "finetune_decay": 0.0,
         "dropout": 0.0,
         "input_dropout": 0.0,

@@ -16,17 +16,17 @@ _SHOWN = 10  # Classes, and samples of each.
 
 
 def class_signatures(fitted: Fitted) -> dict[str, Signature]:
-    """`class` is a position among the classes, or -1 for any."""
-    specs = {"count": _COUNT, "steps": _COUNT, "seed": _SEED, "class": _COUNT}
+    """`class_index` is a position among the classes, or -1 for any."""
+    specs = {"count": _COUNT, "steps": _COUNT, "seed": _SEED, "class_index": _COUNT}
     is_generative = LABELLED in fitted.machines
     return {"sample_class": (functools.partial(_drawn, fitted), specs)} if is_generative else {}
 
 
 def _drawn(fitted: Fitted, inputs: Tensors) -> Tensors:
     key, machine = noise.key(inputs["seed"]), fitted.machines[LABELLED]
-    drawn = machine.draw(key, inputs["count"], inputs["steps"], inputs["class"])
+    drawn = machine.draw(key, inputs["count"], inputs["steps"], inputs["class_index"])
     rows = {name: fitted.encoder.decode(drawn[name]) for name in ("samples", "means")}
-    return rows | {"class": tf.argmax(drawn["labels"], axis=1, output_type=tf.int32)}
+    return rows | {"class_index": tf.argmax(drawn["labels"], axis=1, output_type=tf.int32)}
 
 
 def class_charts(fitted: Fitted) -> Iterator[figures.Chart]:

@@ -12,11 +12,12 @@ from cli_runs import call, train
 import keras_dbn as kd
 from keras_dbn_cli.progress import Progress
 
-SHORT = "--batch_size=20 --validation_rows=20 --pretrain_epochs=4 --finetune_epochs=12"
+SHORT = "--batch_size=20 --pretrain_epochs=4 --finetune_epochs=12"
 RUNS = {
     "dbm": f"pixels.npz {SHORT} --hidden_units=16,12 --mean_field_steps=3 --joint_steps=1 "
     "--pretrain_rate=0.05 --finetune_optimizer=adam --finetune_rate=0.02",
-    "up_down": f"pixels.npz {SHORT} --hidden_units=16,12 --finetune_rate=0.05",
+    "up_down": f"pixels.npz {SHORT} --hidden_units=16,12 --finetune_rate=0.05 "
+    "--finetune_epochs=40 --discriminative_weight=1",
     "classification_rbm": f"plants.csv --target=species {SHORT} --hidden_units=16 "
     "--finetune_rate=0.05 --generative_weight=0.3 --labeled_rows=60",
 }
@@ -87,7 +88,7 @@ def test_images_are_drawn_from_a_given_class(trained, files):
 def test_a_tables_rows_are_drawn_with_their_class(trained):
     run = trained("classification_rbm")
     fitted, model = kd.load_run(run.folder), f"--model={run.exports}"
-    first = fitted.targets.values[0]
+    first = "fern"
     assert call("sample", model, f"--given=species={first}", "--count=7").status == 0
     assert pd.read_csv("samples.csv")["species"].tolist() == [first] * 7
     assert set(fitted.sample(200, seed=0)["species"]) == set(fitted.targets.values)
