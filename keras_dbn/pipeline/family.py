@@ -85,7 +85,7 @@ def with_own_defaults(task: StackTask, settings: Settings, sizes: Sizes) -> Sett
 def _for_dbm(task: StackTask, settings: Settings, sizes: Sizes) -> dict[str, Any]:
     epochs = sizes.epochs(2000 if sizes.is_image_like else 500, most=30)
     is_code = isinstance(task, Autoencode)
-    return {
+    return _by_adam(settings, _adam_rate(sizes) / 2) | {
         "hidden_units": task.hidden_units(sizes) if is_code else _two_layers(sizes),
         "pretrain_epochs": sizes.epochs(3000 if sizes.is_image_like else 500, most=50),
         # So that a short run is short in all.
@@ -102,7 +102,7 @@ def _for_up_down(task: StackTask, settings: Settings, sizes: Sizes) -> dict[str,
         "pretrain_epochs": sizes.epochs(3000 if _is_wide(sizes) else 700, most=50),
         "pretrain_rate": None if settings.pretrain_optimizer == "sgd" else _adam_rate(sizes),
         "weight_decay": 2e-5,
-        "finetune_epochs": _labelled_epochs(sizes),
+        "finetune_epochs": sizes.epochs(8000 if _is_wide(sizes) else 4000, least=4, most=150),
         "joint_steps": 2 if sizes.is_image_like else 1,
         "discriminative_weight": 30.0,
     }
@@ -110,11 +110,11 @@ def _for_up_down(task: StackTask, settings: Settings, sizes: Sizes) -> dict[str,
 
 def _for_classification_rbm(task: StackTask, settings: Settings, sizes: Sizes) -> dict[str, Any]:
     # A table's ordered units are small, so their weights have far to go.
-    rate = 0.03 if sizes.encoder.is_ordinal.any() else _adam_rate(sizes)
+    rate = 0.03 if sizes.encoder.is_ordinal.any() else 0.005
     return _with_labels(settings, rate) | {
         "hidden_units": (sizes.usual_width,),
         "pretrain_epochs": 0,
-        "finetune_epochs": _labelled_epochs(sizes),
+        "finetune_epochs": sizes.epochs(8000 if sizes.is_image_like else 4000, least=4, most=250),
         "generative_weight": 0.01,
     }
 
@@ -131,14 +131,13 @@ def _adam_rate(sizes: Sizes) -> float:
     return 0.003 if _is_wide(sizes) else 0.01
 
 
-def _labelled_epochs(sizes: Sizes) -> int:
-    return sizes.epochs(8000 if _is_wide(sizes) else 4000, least=4, most=150)
+def _by_adam(settings: Settings, rate: float) -> dict[str, Any]:
+    is_sgd = settings.finetune_optimizer == "sgd"
+    return {"finetune_optimizer": "adam", "finetune_rate": None if is_sgd else rate}
 
 
 def _with_labels(settings: Settings, adam_rate: float) -> dict[str, Any]:
-    return {
-        "finetune_optimizer": "adam",
-        "finetune_rate": None if settings.finetune_optimizer == "sgd" else adam_rate,
+    return _by_adam(settings, adam_rate) | {
         "finetune_decay": 0.0,
         "dropout": 0.0,
         "input_dropout": 0.0,

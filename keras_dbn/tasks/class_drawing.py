@@ -12,7 +12,7 @@ from keras_dbn.tasks.task import Fitted
 
 LABELLED = "labelled"  # The job of the machine that models inputs and labels together.
 _COUNT, _SEED = tf.TensorSpec((), tf.int32), tf.TensorSpec((), tf.int64)
-_SHOWN = 10  # Classes, and samples of each.
+_SHOWN = 10  # Rows, and samples in each.
 
 
 def class_signatures(fitted: Fitted) -> dict[str, Signature]:
@@ -30,10 +30,10 @@ def _drawn(fitted: Fitted, inputs: Tensors) -> Tensors:
 
 
 def class_charts(fitted: Fitted) -> Iterator[figures.Chart]:
-    """Yields a grid of images, with a row for each of the first classes."""
+    """Yields a grid of images, each row of which is of one of the first classes."""
     if (machine := fitted.machines.get(LABELLED)) is None:
         return
-    labels = range(min(machine.num_classes, _SHOWN))
-    drawn = np.concatenate([machine.sample(_SHOWN, label=at, seed=0, means=True) for at in labels])
+    labels = np.arange(_SHOWN) * min(machine.num_classes, _SHOWN) // _SHOWN
+    drawn = np.concatenate([machine.sample(_SHOWN, label=at, seed=row, means=True) for row, at in enumerate(labels)])
     (images,) = pictures.unit_range(drawn, shape=fitted.encoder.image_shape)
     yield figures.sample_chart(images)

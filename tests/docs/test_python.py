@@ -80,6 +80,12 @@ def check_moving(example):
     assert squared_error(example.own.reconstruct(x), x) < 0.6 * x.var(axis=0).mean()
 
 
+def check_networks(example):
+    assert example.bound.value > -64 * np.log(2)
+    assert np.mean(example.probabilities.argmax(axis=1) == example.y) > 0.8
+    assert example.sevens.shape == (5, 64)
+
+
 def check_recommender(example):
     odd, even = kd.RBMRecommender.load("movies.npz").predict([7, 7], [1, 50])
     assert odd > 4 > 3 > even

@@ -20,7 +20,8 @@ DOCUMENTED = {entry.partition("(")[0]: entry for entry in PYTHON}
 INTERNAL_METHODS = {
     "RBMLayer": "",
     "RBMModel": "inspect inspected shuffle_seed",
-    "DBN": "",
+    "DBN": "draw draw_gaps feature_layers with_rbms",
+    "DBM": "",
     "DBNPretrainer": "",
     "RBMRecommender": "serving",
     "FittedModel": "answers completer read load save schema serving",
