@@ -146,7 +146,9 @@ def _mean_score(model: Any, x: Any, seed: int) -> tuple[float, float, tf.Tensor]
 
     draws = max(2, math.ceil(_BOUND_DRAWS / len(values))) if is_deep else 1
     rows = np.tile(np.random.default_rng(seed).permutation(len(values)), draws)
-    function = functools.partial(*(mean_field_score, model) if is_dbm else (_score, rbms))
+    function = (
+        functools.partial(mean_field_score, model) if is_dbm else functools.partial(_score, rbms)
+    )
     score = compiled_once(rbms[-1], ("score", is_dbm and id(model), *map(id, rbms)), function)
     chunks = []
     for start in range(0, len(rows), _CHUNK):

@@ -53,7 +53,7 @@ def _mean_field(rbms: list[RBMLayer], centres: list[np.ndarray], steps: int) -> 
         depth: _dense(rbm.kernel.numpy().T, None, name=f"down_{depth}", dtype=policy)
         for depth, rbm in enumerate(rbms[1:], 1)
     }
-    from_data, means = ups[0](rows), {}
+    from_data, means = ups[0](rows), dict[int, Any]()
     for _ in range(steps):
         for depth in range(1, len(rbms) + 1):
             total = keras.ops.cast(

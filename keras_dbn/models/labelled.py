@@ -186,6 +186,7 @@ class TopLabelled(JointModel):
 
     def _one_hot(self, y: Any, rows: tf.Tensor) -> tf.Tensor:
         """Returns the labels, with zeros where there is none."""
+        assert self.num_classes is not None
         numbers = tf.zeros_like(rows[:, 0]) + NO_LABEL
         if y is not None:
             numbers = tf.cast(class_numbers(tf.convert_to_tensor(y), self.num_classes), rows.dtype)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from keras_dbn.columns.names import listed, names_like
-from keras_dbn.encoding import targets_from_config
+from keras_dbn.encoding import Classes
 from keras_dbn.encoding.table import TableEncoder
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.models.labelled import NO_LABEL
@@ -22,7 +22,10 @@ def class_rows(
     Grey levels are by default the last step's means, since a draw would be black and white.
     """
     encoder, schema = completer.encoder, completer.schema
-    classes, name = targets_from_config(schema["targets"]), (*schema["target_names"], "label")[0]
+    classes, name = (
+        Classes.from_fields(schema["targets"]["config"]),
+        (*schema["target_names"], "label")[0],
+    )
     wanted = {"class_index": _class_number(given, name, classes)}
     drawn = [
         completer.run(
@@ -42,7 +45,7 @@ def class_rows(
     return frame
 
 
-def _class_number(given: Mapping, name: str, classes: Any) -> int:
+def _class_number(given: Mapping, name: str, classes: Classes) -> int:
     if not isinstance(given, Mapping):
         raise InputError(f"`given` must map {name!r} to a class, not be {given!r}.")
     if not given:

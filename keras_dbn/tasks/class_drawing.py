@@ -31,9 +31,12 @@ def _drawn(fitted: Fitted, inputs: Tensors) -> Tensors:
 
 def class_charts(fitted: Fitted) -> Iterator[figures.Chart]:
     """Yields a grid of images, each row of which is of one of the first classes."""
-    if (machine := fitted.machines.get(LABELLED)) is None:
+    machine, shape = fitted.machines.get(LABELLED), fitted.encoder.image_shape
+    if machine is None or shape is None:
         return
     labels = np.arange(_SHOWN) * min(machine.num_classes, _SHOWN) // _SHOWN
-    drawn = np.concatenate([machine.sample(_SHOWN, label=at, seed=row, means=True) for row, at in enumerate(labels)])
-    (images,) = pictures.unit_range(drawn, shape=fitted.encoder.image_shape)
+    drawn = np.concatenate(
+        [machine.sample(_SHOWN, label=at, seed=row, means=True) for row, at in enumerate(labels)]
+    )
+    (images,) = pictures.unit_range(drawn, shape=shape)
     yield figures.sample_chart(images)
