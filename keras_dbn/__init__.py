@@ -12,15 +12,17 @@ from keras_dbn.layers import (
     GaussianRBM,
     RBMLayer,
 )
-from keras_dbn.models import DBN, DBNPretrainer, RBMModel
+from keras_dbn.models import DBM, DBN, ClassificationRBM, DBNPretrainer, RBMModel, UpDown
 from keras_dbn.recommender import RBMRecommender
 from keras_dbn.runs import load_run
 from keras_dbn.training import fit
 
 __all__ = [
+    "DBM",
     "DBN",
     "BernoulliRBM",
     "CategoricalRBM",
+    "ClassificationRBM",
     "ConditionalRBM",
     "ConvRBM",
     "DBNPretrainer",
@@ -31,6 +33,7 @@ __all__ = [
     "RBMModel",
     "RBMRecommender",
     "TrainingFailed",
+    "UpDown",
     "callbacks",
     "couplings",
     "data",

@@ -41,13 +41,13 @@ def read_run(
             settings = dataclasses.replace(settings, task=Recommend.name)
     sources = (values.dataset, values.test_dataset)
     if isinstance(TASKS.get(settings.task), Forecast):
-        if stray := _given(values, ["pretrained", "window", *columns]):
+        if stray := _given(values, ["pretrained", "window", "network", *columns]):
             raise InputError(f"{stray[0]} is not for --task=forecast.")
         return SeriesRun(settings, options, *sources, values.target)
     if stray := _given(values, sorted(names_in(Forecasting))):
         raise InputError(f"{stray[0]} is for --task=forecast.")
     if isinstance(TASKS.get(settings.task), Recommend):
-        if stray := _given(values, ["target", "pretrained", "labeled_rows", "window"]):
+        if stray := _given(values, ["target", "pretrained", "labeled_rows", "window", "network"]):
             raise InputError(f"{stray[0]} is not for --task=recommend.")
         return RatingsRun(settings, options, *sources, **columns)
     if stray := _given(values, columns):

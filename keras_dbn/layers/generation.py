@@ -73,9 +73,15 @@ def draw(
 
 
 def sample(
-    rbms: Sequence[EnergyLayer], n: int, steps: int, initial: Any, seed: int | None, means: bool
+    rbms: Sequence[EnergyLayer],
+    n: int,
+    steps: int,
+    initial: Any,
+    seed: int | None,
+    means: bool,
+    own_draw: Any = None,
 ) -> tf.Tensor:
-    """Checks the arguments of `RBMLayer.sample`, and runs `draw` compiled."""
+    """Checks the arguments of `RBMLayer.sample`, and runs `draw` or a model's own, compiled."""
     bottom = rbms[0]
     n, steps = require_count("n", n), require_count("steps", steps)
     if not all(rbm.built for rbm in rbms):
@@ -84,8 +90,11 @@ def sample(
         initial = bottom.as_rows(initial)
         if len(initial) not in (1, n):
             raise InputError(f"`initial` must have 1 or {n} rows, but it has {len(initial)}.")
-    name, xla = ("sample", *map(id, rbms)), not any(rbm.coupling.is_shared for rbm in rbms)
-    compiled = compiled_once(bottom, name, functools.partial(draw, rbms), xla)
+    name, xla = (
+        ("sample", own_draw, *map(id, rbms)),
+        not any(rbm.coupling.is_shared for rbm in rbms),
+    )
+    compiled = compiled_once(bottom, name, own_draw or functools.partial(draw, rbms), xla)
     draws, their_means = compiled(next_key(rbms, seed), n, tf.constant(steps), initial)
     return tf.reshape(finite(their_means if means else draws), (n, *bottom.row_shape))
 

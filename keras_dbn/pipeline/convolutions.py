@@ -55,7 +55,8 @@ def may_have_filters(settings: Settings, shape: tuple[int, ...], has_targets: bo
 def _are_wanted(settings: Settings, by_default: bool) -> bool:
     if settings.filters is not None:
         return bool(settings.convolutions)
-    if settings.hidden_units or any(len(getattr(settings, name) or ()) > 1 for name in BY_LAYER):
+    has_list = any(len(getattr(settings, name) or ()) > 1 for name in BY_LAYER)
+    if settings.hidden_units or has_list or settings.network != "dbn":
         return False
     return by_default or any(getattr(settings, name) for name in _SIZES)
 

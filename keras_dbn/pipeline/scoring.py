@@ -40,7 +40,8 @@ def training_y(problem: Problem, y: Any) -> Any:
 def model_figures(problem: Problem, outcome: Outcome, y: Any, test: Sample | None) -> dict:
     """Returns the model's own figures on each part of the data."""
     task, fitted, found = problem.task, outcome.fitted, dict[str, Any]()
-    if any(name.startswith("layer") for name in outcome.histories):
+    is_greedy = problem.settings.network != "dbm"  # A DBM's layers do not work by themselves.
+    if is_greedy and any(name.startswith("layer") for name in outcome.histories):
         maps = [rbm.hidden.width for rbm in fitted.dbn.rbms if rbm.coupling.is_shared]
         count = min(_MOST_REBUILT_ROWS, 1 + _MOST_REBUILT_UNITS // max(maps, default=1))
         rows = problem.visible.subset(problem.train).sample(count)

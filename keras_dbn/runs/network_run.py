@@ -18,6 +18,7 @@ from keras_dbn.pipeline.drawn_check import drawn_charts
 from keras_dbn.pipeline.importance import importances
 from keras_dbn.pipeline.problem import choose_task
 from keras_dbn.pipeline.splitting import choose_split
+from keras_dbn.pipeline.unanswered import unanswered_classes
 from keras_dbn.pipeline.visible import encode, input_chunks, take, unknown_values
 from keras_dbn.runs import held_out, shared_rows, tables
 from keras_dbn.runs.cross_validation import CrossValidation, Validated
@@ -130,7 +131,7 @@ class NetworkRun:
             metrics | outcome.seconds,
             history,
             notes=[*self.notes, *outcome.notes, *on_columns],
-            warnings=self._validated.warnings,
+            warnings=[*unanswered_classes(problem, self.model), *self._validated.warnings],
             uses_stack=outcome.finetuned is None or outcome.finetuned.uses_stack,
             # Balancing gives up accuracy on purpose.
             main_measure=None if problem.class_weights is None else "balanced_accuracy",
@@ -188,7 +189,7 @@ class NetworkRun:
         if test is not None:
             yield from task.charts(fitted, test)
         yield from drawn_charts(self._problem, fitted, self._test and self._test.x)
-        is_rbm = history["stage"].astype(str).str.startswith("layer_")
+        is_rbm = history["stage"].astype(str).str.startswith(("layer_", "dbm"))
         if is_rbm.any():
             yield figures.rbm_curves(history[is_rbm])
         if not is_rbm.all():

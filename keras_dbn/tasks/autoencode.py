@@ -33,7 +33,7 @@ class Autoencode(Rebuilding):
         return (width, width // 2, int(np.clip(inputs // 4, min(2, inputs), 30)))
 
     def defaults(self, settings: Settings, sizes: Sizes) -> dict[str, Any]:
-        below = len(settings.hidden_units) - 1
+        below = len(settings.convolutions) + len(settings.hidden_units) - 1
         # A linear code needs bounded units under it.
         is_linear = below or not sizes.encoder.unit_type().unbounded
         return {

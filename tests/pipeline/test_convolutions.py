@@ -41,6 +41,7 @@ def chosen(x, y, **options):
         ({"filters": 0}, ()),
         ({"hidden_units": 20}, ()),
         ({"pretrain_epochs": [1, 2]}, ()),
+        ({"network": "dbm"}, ()),
         ({"task": "autoencode"}, ()),
         ({"task": "unsupervised"}, ()),
     ],
@@ -69,7 +70,7 @@ def test_standardised_images_and_signals_are_scaled_alike_at_every_position():
         problem = pipeline.prepare(rows, y, Settings(**options))
         assert problem.settings.convolutions
         units = problem.visible.read()[..., 0]
-        assert np.corrcoef(units.ravel(), rows[..., 0].ravel())[0, 1] > 0.99
+        assert np.diff(units.ravel()[rows[..., 0].argsort(axis=None)]).min() >= 0
 
 
 @pytest.mark.parametrize(
