@@ -12,7 +12,7 @@ from keras_dbn.errors import InputError, require_count
 from keras_dbn.layers.energy import shaped_like
 from keras_dbn.layers.rbm import RBMLayer
 from keras_dbn.unit_types import Bernoulli
-from keras_dbn.unit_types.pooling import MaxPooling, ProbabilisticPooling
+from keras_dbn.unit_types.pooling import MaxPooling, MeanPooling, ProbabilisticPooling
 
 
 @keras.saving.register_keras_serializable(package="keras_dbn")
@@ -26,6 +26,7 @@ class ConvRBM(RBMLayer):
         filters, kernel_size, strides, padding: As in `Conv1D` and `Conv2D`.
         pool_size: The side of the blocks that pass up one value each. Of a block's Bernoulli units
             at most one is on (Lee et al., 2009). Other units pass up their maximum.
+        pooling: With "mean", a block of any units passes up their mean instead.
         kwargs: `RBMLayer`'s other arguments.
 
     Example:
@@ -41,6 +42,7 @@ class ConvRBM(RBMLayer):
         strides: int | Sequence[int] = 1,
         padding: str = "valid",
         pool_size: int = 1,
+        pooling: str = "max",
         **kwargs: Any,
     ) -> None:
         if "coupling" in kwargs:
@@ -48,10 +50,12 @@ class ConvRBM(RBMLayer):
         coupling = Convolution(kernel_size, strides, padding)
         super().__init__(require_count("filters", filters), coupling=coupling, **kwargs)
         self.pool_size = require_count("pool_size", pool_size)
+        self.pooling, units = pooling, self.hidden.base()
+        largest = ProbabilisticPooling if isinstance(units, Bernoulli) else MaxPooling
+        if (kind := {"max": largest, "mean": MeanPooling}.get(pooling)) is None:
+            raise InputError(f"`pooling` must be 'max' or 'mean', not {pooling!r}.")
         if pool_size > 1:
-            is_binary = isinstance(self.hidden.base(), Bernoulli)
-            pooling = ProbabilisticPooling if is_binary else MaxPooling
-            self.hidden = pooling(self.hidden.base(), self.pool_size)
+            self.hidden = kind(units, self.pool_size)
 
     def reconstruct(self, inputs: Any) -> tf.Tensor:
         """Returns the visible means after one pass to the hidden units, which are not pooled."""
@@ -79,4 +83,5 @@ class ConvRBM(RBMLayer):
         config = super().get_config()
         config["filters"] = config.pop("units")
         del config["coupling"]
-        return config | self.coupling.get_config() | {"pool_size": self.pool_size}
+        config |= {"pool_size": self.pool_size, "pooling": self.pooling}
+        return config | self.coupling.get_config()

@@ -72,13 +72,15 @@ def each_layer(settings: Network, name: str, layers: int) -> tuple | None:
 
 def arguments(settings: Network, encoder: Encoder) -> list[dict[str, Any]]:
     """Returns `ConvRBM`'s own arguments for each convolutional layer."""
+    grid = grid_of(encoder) if settings.convolutions else ()
     return [
         {
             "filters": filters,
-            "kernel_size": (settings.kernel_size[index],) * len(grid_of(encoder)),
+            "kernel_size": (settings.kernel_size[index],) * len(grid),
             "strides": settings.strides[index],
             "pool_size": settings.pool_size[index],
-            "padding": "same" if len(grid_of(encoder)) == 2 else "valid",
+            "padding": "same" if len(grid) == 2 else "valid",
+            "pooling": "mean" if len(grid) == 1 and settings.pool_size[index] >= grid[0] else "max",
         }
         for index, filters in enumerate(settings.convolutions)
     ]

@@ -17,6 +17,7 @@ from keras_dbn.pipeline.problem import Problem
 from keras_dbn.pipeline.shifting import Shift
 from keras_dbn.tasks.with_targets import FILTER_ROWS
 from keras_dbn.training.checkpoints import fit_resumably
+from keras_dbn.unit_types import Gaussian
 
 Histories = dict[str, dict[str, list[float]]]  # By stage, and then by measure.
 
@@ -55,11 +56,9 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
         # Members add their own random weights, and small filters soon grow.
         may_fade=settings.members > 1 or bool(settings.convolutions),
     )
-    starters = (
-        [_FitVisibleBias(rows.sample(256 if settings.convolutions else 2000))]
-        if settings.initial_weights == "random"
-        else []
-    )
+    sample = rows.sample(256 if settings.convolutions else 2000)
+    starter = _FitVisibleUnits(sample, fits_scale=bool(settings.convolutions))
+    starters = [starter] if settings.initial_weights == "random" else []
     passes = max(settings.pretrain_epochs) * (1 + settings.gibbs_steps) // 2
     histories = pretrainer.fit(
         rows,
@@ -125,15 +124,20 @@ def _pairs(problem: Problem, rows: np.ndarray) -> tuple:
     return x, x if problem.y is None else problem.y[rows]
 
 
-class _FitVisibleBias(PretrainCallback):
-    """Starts each layer's visible bias at its inputs' means. A checkpoint then overrides it."""
+class _FitVisibleUnits(PretrainCallback):
+    """Starts each layer's visible units at its inputs' means. A checkpoint then overrides them.
 
-    def __init__(self, inputs: tf.Tensor) -> None:
+    With `fits_scale` they take the inputs' spread too: under a far larger one, weights fade.
+    """
+
+    def __init__(self, inputs: tf.Tensor, fits_scale: bool) -> None:
         super().__init__()
-        self._inputs = inputs
+        self._inputs, self._fits_scale = inputs, fits_scale
 
     def on_layer_begin(self, index: int, rbm: RBMLayer) -> None:
         rbm.adapt(self._inputs)
+        if self._fits_scale and isinstance(units := rbm.visible.base(), Gaussian):
+            units.fit_scale(tf.reshape(self._inputs, (-1, units.width)))
 
     def on_layer_end(self, index: int, rbm: RBMLayer, logs: dict | None = None) -> None:
         self._inputs = rbm.call(self._inputs)

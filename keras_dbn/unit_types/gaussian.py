@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from keras_dbn import noise
@@ -45,6 +46,13 @@ class Gaussian(UnitType):
     @property
     def scale(self) -> Any:
         return self.min_scale + tf.exp(self.log_excess_scale) if self.learn_scale else 1.0
+
+    def fit_scale(self, values: tf.Tensor) -> None:
+        """Starts a learned scale at the values' spread about the bias, or just above its floor."""
+        if self.learn_scale:
+            spread = np.sqrt(np.nanmean(np.square(values - self.bias)))
+            excess = np.fmax(spread - self.min_scale, self.min_scale / 10)
+            self.log_excess_scale.assign(np.full(self.width, np.log(excess)))
 
     def unit_energies(self, values: tf.Tensor) -> tf.Tensor:
         return tf.square((values - self.bias) / self.scale) / 2

@@ -22,6 +22,7 @@ class MapLayers(NamedTuple):
     convolution: type
     transposed: type
     max_pooling: type
+    mean_pooling: type
     upsampling: type
     padding: type
     cropping: type
@@ -37,6 +38,7 @@ MAP_LAYERS = {
         convolution=getattr(layers, f"Conv{axes}D"),
         transposed=getattr(layers, f"Conv{axes}DTranspose"),
         max_pooling=getattr(layers, f"MaxPooling{axes}D"),
+        mean_pooling=getattr(layers, f"AveragePooling{axes}D"),
         upsampling=getattr(layers, f"UpSampling{axes}D"),
         padding=getattr(layers, f"ZeroPadding{axes}D"),
         cropping=getattr(layers, f"Cropping{axes}D"),
@@ -119,6 +121,22 @@ class MaxPooling(Repeated):
             if before or after:
                 maps = ops.split(maps, [before, before + size], axis=axis + 1)[1]
         return ops.reshape(maps, (-1, self.width))
+
+
+class MeanPooling(MaxPooling):
+    """Passes up each block's mean, which a short burst in a long block hardly moves."""
+
+    def pooled(self, values: Any) -> Any:
+        maps = ops.average_pool(ops.reshape(values, (-1, *self.shape)), self._block, padding="same")
+        return ops.reshape(maps, (-1, math.prod(self.pooled_shape)))
+
+    def pooling_layers(self, name: str, dtype: Any) -> list[keras.Layer]:
+        pooling = MAP_LAYERS[len(self.grid)].mean_pooling
+        return [pooling(self._block, padding="same", name=name, dtype=dtype)]
+
+    @property
+    def _share(self) -> float:
+        return 1.0
 
 
 class ProbabilisticPooling(MaxPooling):

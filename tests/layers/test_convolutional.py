@@ -120,10 +120,14 @@ def test_pooling_cannot_overflow():
     assert np.isfinite(rbm.free_energy(x)).all()
 
 
-def test_relu_units_pass_up_each_blocks_maximum():
-    rbm = kd.ConvRBM(1, 1, pool_size=2, hidden=NoisyReLU(), kernel_initializer="ones")
+@pytest.mark.parametrize(
+    ("pooling", "wanted"), [("max", [0.7, 0.4, 0.3]), ("mean", [0.4, 0.3, 0.3])]
+)
+def test_relu_units_pass_up_each_blocks_maximum_or_mean(pooling, wanted):
+    options = {"pool_size": 2, "pooling": pooling, "kernel_initializer": "ones"}
+    rbm = kd.ConvRBM(1, 1, hidden=NoisyReLU(), **options)
     x = np.array([[0.1, 0.7, 0.4, 0.2, 0.3]])[..., None]
-    np.testing.assert_allclose(np.ravel(rbm(x)), [0.7, 0.4, 0.3], atol=1e-6)
+    np.testing.assert_allclose(np.ravel(rbm(x)), wanted, atol=1e-6)
 
 
 def stripes(count=200):
@@ -178,6 +182,7 @@ def test_a_long_filter_is_the_same_map(strides):
         ((13, 12), {"kernel_size": (4, 3), "strides": 2, "padding": "same", "pool_size": 2}),
         ((31, 2), {"kernel_size": 6, "strides": 3, "pool_size": 2}),
         ((40, 1), {"kernel_size": 17, "strides": 2, "pool_size": 2}),
+        ((21, 2), {"kernel_size": 3, "pool_size": 4, "pooling": "mean"}),
         ((21, 1), {"kernel_size": 2, "strides": 3}),
     ],
 )
