@@ -130,12 +130,12 @@ def _image_layers(side: int, depth: int | None) -> Iterator[dict[str, int]]:
 
 
 def _signal_layers(length: int, depth: int | None) -> Iterator[dict[str, int]]:
-    """Yields one layer, or `depth`. A window starts anywhere, so the last one pools all of it."""
-    strides, depth = max(min(2, length // 32), length // 128, 1), depth or 1
+    """Yields two layers, or `depth`. A window starts anywhere, so the last one pools all of it."""
+    strides, depth = max(1, length // 256), depth or 2
     for number in range(depth):
         yield {
-            "filters": 128,
-            "kernel_size": min(length, 3 if number else 8 * strides),
+            "filters": 64 if number else 32,
+            "kernel_size": min(length, 5 if number else 8 * strides),
             "strides": 1 if number else strides,
             "pool_size": 4 if number + 1 < depth else length,
         }
