@@ -15,6 +15,7 @@ from keras_dbn.pictures import image_shape_of
 BRIGHTEST = 255
 FEWEST_GREY_COLUMNS = 16
 MOST_SCALE_RATIO = 30
+_NARROWEST_STRIP = 16
 
 
 def fit_array(
@@ -38,9 +39,10 @@ def fit_array(
     is_sparse = scipy.sparse.issparse(x)
     is_binary = len(survey.levels) == 2
     is_grey = _is_grey(survey, shape)
-    are_pixels = (is_grey or is_binary) and _is_image(survey, shape)
+    is_signal = for_filters and _is_long_and_narrow(shape)
+    are_pixels = (is_grey or is_binary) and not is_signal and _is_image(survey, shape)
     # Flat two-valued rows are shown as squares, but they need not be pictures.
-    is_shown = not is_sparse and (len(shape) > 1 or are_pixels or is_binary)
+    is_shown = not (is_sparse or is_signal) and (len(shape) > 1 or are_pixels or is_binary)
     image_shape = image_shape_of(shape) if is_shown else None
     fits_float32 = (
         (are_pixels and not is_binary)
@@ -58,7 +60,7 @@ def fit_array(
     may_share = are_pixels or is_sparse or is_binary or visible_units or _is_mostly_zero(survey)
     one_range = _one_range(survey, is_grey, is_sparse) if may_share else None
     if for_filters and len(shape) > 1 and (one_range is None or visible_units == "gaussian"):
-        is_plane = len(shape) == 2 and (are_pixels or _is_image(survey, shape))
+        is_plane = len(shape) == 2 and not is_signal and _is_image(survey, shape)
         channels = 1 if is_plane else shape[-1]
         numbers = by_channel(survey, channels, math.prod(shape) // channels)
         common["are_pixels"] |= is_plane
@@ -143,6 +145,11 @@ def _is_image(survey: Survey, shape: list[int]) -> bool:
     # Readings with a daily cycle are a grid too, but pixels come in steps.
     has_levels = len(np.unique(survey.sample.flat[:100_000])) <= BRIGHTEST + 1
     return has_axes or (math.prod(shape) >= FEWEST_GREY_COLUMNS and has_levels and survey.is_grid)
+
+
+def _is_long_and_narrow(shape: list[int]) -> bool:
+    """Whether the axes are a signal's length and channels, such as the letters of one-hot DNA."""
+    return len(shape) == 2 and shape[1] < min(_NARROWEST_STRIP, shape[0] / 2)
 
 
 def _is_grey(survey: Survey, shape: list[int]) -> bool:

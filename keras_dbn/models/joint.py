@@ -126,14 +126,14 @@ class JointModel(keras.Model):
 def require_binary_layers(kind: str, rbms: Sequence[RBMLayer]) -> None:
     """Refuses a stack that is not dense, or has other units than Bernoulli ones above its data."""
     for depth, rbm in enumerate(rbms):
+        if not rbm.kernel_is_matrix or rbm.overrides("free_energy"):
+            raise InputError(f"{kind} needs dense RBMs of the usual energy, unlike '{rbm.name}'.")
         for side in (rbm.hidden, rbm.visible)[: 2 if depth else 1]:
             if type(side) is not Bernoulli:
                 raise InputError(
                     f"{kind} needs Bernoulli units in every hidden layer, but '{rbm.name}' has "
                     f"{type(side).__name__} ones."
                 )
-        if not rbm.kernel_is_matrix or rbm.overrides("free_energy"):
-            raise InputError(f"{kind} needs dense RBMs of the usual energy, unlike '{rbm.name}'.")
 
 
 def remade(rbm: RBMLayer, **changes: Any) -> RBMLayer:

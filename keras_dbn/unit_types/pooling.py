@@ -1,7 +1,9 @@
 """Hidden maps that pass up one value for each block of positions."""
 
+import functools
+import inspect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
@@ -19,27 +21,34 @@ _ABSENT = -1e9  # The input of a position that only fills a block up.
 class MapLayers(NamedTuple):
     """Keras's layers for maps with one axis, or with two."""
 
-    convolution: type
-    transposed: type
-    max_pooling: type
-    upsampling: type
-    padding: type
-    cropping: type
+    convolution: Callable
+    transposed: Callable
+    max_pooling: Callable
+    upsampling: Callable
+    padding: Callable
+    cropping: Callable
 
     @staticmethod
-    def by_axis(kind: type, values: Sequence, **options: Any) -> keras.Layer:
+    def by_axis(kind: Callable, values: Sequence, **options: Any) -> keras.Layer:
         """Returns a layer that takes a value for each axis: for one axis, the value itself."""
         return kind(values[0] if len(values) == 1 else tuple(values), **options)
 
 
+def _channels_last(name: str) -> Callable:
+    """Otherwise a layer that has a `data_format` takes it from the user's keras.json."""
+    kind = getattr(layers, name)
+    has_format = "data_format" in inspect.signature(kind.__init__).parameters
+    return functools.partial(kind, data_format="channels_last") if has_format else kind
+
+
 MAP_LAYERS = {
     axes: MapLayers(
-        convolution=getattr(layers, f"Conv{axes}D"),
-        transposed=getattr(layers, f"Conv{axes}DTranspose"),
-        max_pooling=getattr(layers, f"MaxPooling{axes}D"),
-        upsampling=getattr(layers, f"UpSampling{axes}D"),
-        padding=getattr(layers, f"ZeroPadding{axes}D"),
-        cropping=getattr(layers, f"Cropping{axes}D"),
+        convolution=_channels_last(f"Conv{axes}D"),
+        transposed=_channels_last(f"Conv{axes}DTranspose"),
+        max_pooling=_channels_last(f"MaxPooling{axes}D"),
+        upsampling=_channels_last(f"UpSampling{axes}D"),
+        padding=_channels_last(f"ZeroPadding{axes}D"),
+        cropping=_channels_last(f"Cropping{axes}D"),
     )
     for axes in (1, 2)
 }
@@ -66,7 +75,8 @@ class MaxPooling(Repeated):
         return (*(math.ceil(size / self.pool_size) for size in self.grid), self.per_position.width)
 
     def pooled(self, values: Any) -> Any:
-        maps = ops.max_pool(ops.reshape(values, (-1, *self.shape)), self._block, padding="same")
+        maps = ops.reshape(values, (-1, *self.shape))
+        maps = ops.max_pool(maps, self._block, padding="same", data_format="channels_last")
         return ops.reshape(maps, (-1, math.prod(self.pooled_shape)))
 
     def unpooled(self, features: tf.Tensor) -> tf.Tensor:
@@ -173,6 +183,6 @@ class ProbabilisticPooling(MaxPooling):
     def _odds(self, inputs: Any) -> tuple[Any, Any, Any]:
         """Returns each unit's odds and each block's total, both over `exp(shift)`, and `shift`."""
         blocks = self._blocks(inputs, _ABSENT)
-        shift = ops.stop_gradient(ops.relu(ops.max(blocks, axis=1, keepdims=True)))
+        shift = ops.stop_gradient(ops.max(blocks, axis=1, keepdims=True, initial=0.0))
         odds = ops.exp(blocks - shift)
         return odds, ops.exp(-shift) + ops.sum(odds, axis=1, keepdims=True), shift

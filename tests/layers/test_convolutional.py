@@ -194,6 +194,36 @@ def test_stock_layers_compute_what_a_mixed_stack_does(shape, options, hidden):
     assert dbn.sample(2, steps=2, initial=x[:2]).shape == (2, *shape)
 
 
+@pytest.mark.parametrize("shape", [(6, 5, 2), (9, 2)])
+def test_channels_stay_last_whatever_keras_is_configured_to(shape):
+    dbn = kd.DBN([kd.ConvRBM(3, 3, pool_size=2, hidden=NoisyReLU(), seed=0)])
+    x = np.random.default_rng(0).random((4, *shape), "float32")
+    features, rebuilt = dbn(x), dbn.reconstruct(x)
+    keras.config.set_image_data_format("channels_first")
+    try:
+        np.testing.assert_array_equal(dbn(x), features)
+        np.testing.assert_allclose(dbn.to_autoencoder()(x), rebuilt, atol=1e-5)
+    finally:
+        keras.config.set_image_data_format("channels_last")
+
+
+def test_as_many_values_in_another_layout_are_refused():
+    rbm, x = kd.ConvRBM(2, 3), np.random.default_rng(0).random((2, 6, 4, 1))
+    features = rbm(x)
+    for alike in x[..., 0], x.reshape(2, -1):
+        np.testing.assert_array_equal(rbm(alike), features)
+    with pytest.raises(kd.InputError, match=r"rows of shape \(6, 4, 1\)"):
+        rbm(x.swapaxes(1, 2))
+
+
+@pytest.mark.parametrize("hidden", [Bernoulli, NoisyReLU])
+def test_no_rows_give_no_features(hidden):
+    rbm, x = kd.ConvRBM(2, 3, pool_size=2, hidden=hidden()), np.zeros((0, 7, 6, 1))
+    assert rbm(x).shape == (0, 3, 2, 2)
+    assert rbm.free_energy(x).shape == (0,)
+    assert rbm.reconstruct(x).shape == x.shape
+
+
 def test_a_stack_is_pretrained_and_exports_flat_features(tmp_path):
     dbn = kd.DBN([kd.ConvRBM(4, 4, pool_size=2, seed=0), kd.ConvRBM(3, 3, seed=1)])
     x, board = stripes(), keras.callbacks.TensorBoard(tmp_path / "logs")
@@ -221,6 +251,7 @@ def test_a_stack_is_pretrained_and_exports_flat_features(tmp_path):
         (lambda: kd.ConvRBM(2, 2, pool_size=1.5), "pool_size"),
         (lambda: kd.ConvRBM(2, 2, padding="causal"), "padding"),
         (lambda: kd.DBN([kd.RBMLayer(9), kd.ConvRBM(2, 2)]).build((None, 4)), "length, channels"),
+        (lambda: kd.DBM([kd.ConvRBM(2, 2), kd.BernoulliRBM(2)]), "needs dense RBMs"),
     ],
 )
 def test_what_cannot_work_is_refused(make, message):

@@ -73,6 +73,16 @@ def test_standardised_images_and_signals_are_scaled_alike_at_every_position():
         assert np.diff(units.ravel()[rows[..., 0].argsort(axis=None)]).min() >= 0
 
 
+def test_filters_slide_along_a_narrow_array_of_whole_numbers_and_not_across_its_channels():
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    letters = np.eye(4)[rng.integers(4, size=(40, 50))]
+    counts, readings = rng.integers(99, size=(40, 50, 3)), rng.integers(-99, 99, size=(40, 50, 3))
+    for x, axes in (letters, 1), (counts, 1), (readings, 1), (bars(40, side=8)[0], 2):
+        problem = pipeline.prepare(x, y, Settings(filters=4))
+        kernel = networks.make_dbn(problem.settings, problem.encoder).rbms[0].kernel
+        assert kernel.shape[axes:] == (x.shape[2] if axes == 1 else 1, 4)
+
+
 @pytest.mark.parametrize(
     ("shape", "options", "message"),
     [
