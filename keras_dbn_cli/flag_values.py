@@ -23,6 +23,10 @@ def for_predicting(values: FlagValues) -> dict[str, Any]:
     return _for_a_file(values, flags.READING | flags.LATER_RECORDINGS)
 
 
+def for_forecasting(values: FlagValues) -> dict[str, Any]:
+    return _for_a_file(values, flags.READING)
+
+
 def _for_a_file(values: FlagValues, reading: dict[str, Rule]) -> dict[str, Any]:
     paths = {"model": values.model, "source": values.input, "output": Path(values.output)}
     return paths | {"reading": _checked(values, reading)}

@@ -33,7 +33,7 @@ COMMANDS = {
         flag_values.for_predicting,
     ),
     "forecast": Command(
-        "Writes the steps that follow a series.", flags.forecast_flags, flag_values.for_predicting
+        "Writes the steps that follow a series.", flags.forecast_flags, flag_values.for_forecasting
     ),
     "impute": Command("Fills the gaps in a file.", flags.impute_flags, flag_values.for_imputing),
     "recommend": Command("Prints a user's recommendations.", flags.recommend_flags),
