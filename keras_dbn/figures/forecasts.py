@@ -13,8 +13,11 @@ _SHOWN_STEPS = 150
 _MOST_MARKERS = 30
 
 
-def forecast_chart(series: Mapping[str, pd.DataFrame]) -> Chart:
-    """Takes, by title, rows of `origin`, `step`, `time`, `truth`, `value`, `lower` and `upper`."""
+def forecast_chart(series: Mapping[str, pd.DataFrame], count: int) -> Chart:
+    """Takes, by title, rows of `origin`, `step`, `time`, `truth`, `value`, `lower` and `upper`.
+
+    They are the first of `count` series.
+    """
     figure, grid = panels(len(series), 1, size=(6.0, 2.4 if len(series) == 1 else 1.6))
     for axes, (title, rows) in zip(grid, series.items(), strict=True):
         _plot(axes, rows)
@@ -25,6 +28,7 @@ def forecast_chart(series: Mapping[str, pd.DataFrame]) -> Chart:
         "The latest test rows. Each forecast starts where the one before it ends, and knows only "
         "the rows before its first step."
     )
+    caption += f" These are the first {len(series)} of {count:,} series." * (count > len(series))
     return Chart("forecasts", "Forecasts against the truth", caption, figure)
 
 

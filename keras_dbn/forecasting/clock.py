@@ -63,6 +63,11 @@ class Clock:
             rough = np.array([float(f"{each:.2g}") for each in intervals])
             steps = np.round(intervals / intervals[rough == _common(rough).min()].mean())
             return cls("count", float(intervals.sum() / steps.sum()), float(times[0]))
+        if np.median(intervals) < 0.9:
+            raise InputError(
+                "The rows are under a second apart. Count the steps in a column of numbers, or "
+                "name the time in `ignore_columns` to take the rows as they stand."
+            )
         span = float(np.ptp(times))
         is_in_weeks = not (intervals % WEEK).any() and np.mean(intervals == 5 * WEEK) < _COMMON
         if np.quantile(intervals, _COMMON) > 26 * DAY and np.ptp(intervals) and not is_in_weeks:
@@ -162,6 +167,11 @@ class Clock:
         if self.is_dated:
             return pd.to_datetime(times, unit="s").as_unit("us").to_numpy()
         return times.round(9) if (times % 1).any() else times.astype(int)
+
+    def named(self, position: float) -> str:
+        """Returns a step's time, for a message."""
+        time = pd.Series(self.as_column(self.times(np.array([position])).numpy()))[0]
+        return str(time).removesuffix(" 00:00:00")
 
     def cycles(self, positions: tf.Tensor) -> dict[str, tf.Tensor]:
         """Returns columns that tell where each step lies in the week and in the year."""

@@ -82,9 +82,8 @@ class Forecaster:
     def expect(self, windows: Windows) -> Expectation:
         smoothed = self.features.smoothed(windows)
         context = self.features.context(smoothed, windows, self.layout.clock)
-        spreads = [each.deviation * volatility(each, _VOLATILITY_MEMORY) for each in smoothed]
         departures = self.features.from_visible(inferred(self.rbm, context))
-        return Expectation(smoothed, departures, tf.stack(spreads, axis=1))
+        return Expectation(smoothed, departures, spreads_of(smoothed))
 
     def answers(self, windows: Windows, expected: Expectation) -> Tensors:
         """Returns raw values, as (origins, targets, steps)."""
@@ -195,6 +194,11 @@ class Forecaster:
         return {TIME: ahead} | {name: tf.transpose(each[0]) for name, each in answers.items()}
 
 
+def spreads_of(smoothed: list[Smoothed]) -> tf.Tensor:
+    spreads = [each.deviation * volatility(each, _VOLATILITY_MEMORY) for each in smoothed]
+    return tf.stack(spreads, axis=1)
+
+
 def _weights(rbm: ConditionalRBM) -> dict[str, Any]:
     own = {
         name: getattr(rbm, name) for name in ("kernel", "context_to_visible", "context_to_hidden")
@@ -213,10 +217,10 @@ def forecasts_of(
     columns |= {layout.group: history.names} if layout.group else {}
     if encoder := layout.encoder:
         columns |= {name: encoder.as_input(name, history.table[name]) for name in encoder.columns}
-    parts, short = {}, 0
+    parts, short, ages = {}, 0, history.last_known - history.positions
     for name, rows in pd.Series(history.names).groupby(history.names, sort=False).indices.items():
         parts[name] = run({key: columns[column][rows] for column, key in layout.keys.items()})
-        short += np.ptp(history.positions[rows]) + 1 < schema["least_history"]
+        short += ages[rows][ages[rows] < schema["lags"]].max() + 1 < schema["least_history"]
     outputs = {
         key: np.concatenate([each[key] for each in parts.values()]) for key in (TIME, *ANSWERS)
     }
@@ -227,9 +231,10 @@ def forecasts_of(
     table = answer_table(layout, np.repeat(list(parts), schema["horizon"]), {TIME: ahead}, outputs)
     note = (
         f"{short:,} of {len(parts):,} series have fewer than {schema['least_history']:,} steps of "
-        "history, so their forecasts are rough."
+        f"history among their last {schema['lags']:,}, so their forecasts are rough."
     )
-    return table, [note] * bool(short)
+    is_input = ages < min(schema["lags"], MOST_OTHER_LAGS)
+    return table, [note] * bool(short) + layout.unknown_values(history.table[is_input])
 
 
 def answer_table(

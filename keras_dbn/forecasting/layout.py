@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +36,12 @@ class History:
     @property
     def is_known(self) -> np.ndarray:
         return ~np.isnan(self.targets).all(axis=1)
+
+    @property
+    def last_known(self) -> np.ndarray:
+        """For each row, the position of its series' last value; NaN if there is none."""
+        known = pd.Series(self.positions).where(self.is_known)
+        return known.groupby(self.names).transform("max").to_numpy()
 
     def subset(self, rows: np.ndarray) -> Self:
         arrays = (self.names, self.times, self.positions, self.targets)
@@ -109,10 +116,11 @@ class Layout:
                 f"`history` must be a data frame with the columns {listed(self._needed)}, not a "
                 f"{type(frame).__name__}."
             )
+        is_timed = isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex)
+        if is_timed and (frame.index.name is None or isinstance(frame, pd.Series)):
+            frame = frame.rename_axis(self.time_name)
         if isinstance(frame, pd.Series):
             frame = frame.to_frame(self.targets[0])
-        if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
-            frame = frame.rename_axis(self.time_name)
         if in_index := [name for name in frame.index.names if name and name not in frame]:
             frame = frame.reset_index(in_index)
         frame = frame.set_axis(names_like(list(map(str, frame)), self.columns), axis=1)
@@ -142,13 +150,21 @@ class Layout:
         if not rows.is_known.any():
             raise InputError(f"No row has both a time and a value of {listed(self.targets)}.")
         counts["Rows that repeat a time, averaged with the first"] = self._repeats(rows)
-        last = pd.Series(rows.positions).where(rows.is_known).groupby(rows.names).transform("max")
+        last = rows.last_known
         counts["Rows after the last known value, where forecasts start"] = (
             rows.positions > last
         ).sum()
-        counts["Series with no value, left out"] = len(set(rows.names[last.isna()]))
+        counts["Series with no value, left out"] = len(set(rows.names[np.isnan(last)]))
         notes = [f"{what}: {count:,}." for what, count in counts.items() if count]
         return rows.subset(np.flatnonzero(rows.positions <= last)), notes
+
+    def unknown_values(self, table: pd.DataFrame) -> list[str]:
+        """Returns a note on the columns in which these rows have a category that is new."""
+        if not (self.encoder and self.encoder.categories):
+            return []
+        counts = self.encoder.count_unknown(self.encoder.inputs(table))
+        names = list(itertools.compress(self.encoder.text_names, counts))
+        return column_notes({"Values that training never saw are taken as gaps, in {}.": names})
 
     def _repeats(self, rows: History) -> int:
         """Counts the rows that share a step with another, and refuses a step that does not fit."""
@@ -194,6 +210,9 @@ def clock_for(table: pd.DataFrame, roles: Roles, group: str | None) -> Clock:
         return Clock("count")
     times = times_of(table, roles)
     is_timed = ~np.isnan(times)
-    return Clock.fit(
-        times[is_timed], pd.factorize(series_names(table, group)[is_timed])[0], COUNT not in roles
-    )
+    series = pd.factorize(series_names(table, group)[is_timed])[0]
+    try:
+        return Clock.fit(times[is_timed], series, COUNT not in roles)
+    except InputError as error:
+        found = f"The time is read from {listed([*roles.values()])}; `time_column` overrides this."
+        raise InputError(f"{found} {error}") from None

@@ -8,7 +8,7 @@ import scipy.stats
 
 from keras_dbn.forecasting.even_steps import Grid
 from keras_dbn.forecasting.features import Features, in_chunks
-from keras_dbn.forecasting.forecaster import Forecaster
+from keras_dbn.forecasting.forecaster import Forecaster, spreads_of
 from keras_dbn.forecasting.forecasting_rbm import Trainer, choose_share, turn_down
 from keras_dbn.forecasting.layout import Layout
 from keras_dbn.forecasting.linear_path import Pairs, Penalties, choose_penalties, weights_for
@@ -79,21 +79,20 @@ class Outcome:
                 rbm, pairs.subset(slice(cut, None)), is_predictable=bool(penalties)
             )
         trial = Forecaster(task, layout, features, rbm, [])
-        errors = scaled_errors(trial, grid, origins[cut:])
+        errors = _scaled_errors(trial, features, grid, origins[cut:])
         return cls(trial, season, penalties, share, errors)._trained(
             features, pairs, grid, trainer, TRAINING
         )
 
-    def refit(self, grid: Grid, errors: np.ndarray, trainer: Trainer) -> Self:
-        """Learns a longer grid with the same choices. `errors` are those on its new rows."""
+    def refit(self, grid: Grid, tested: np.ndarray, trainer: Trainer) -> Self:
+        """Learns a longer grid with the same choices. `tested` are the origins of its new rows."""
         origins = training_origins(grid, self.season)
         old = self.forecaster.features.smoothers
         smoothers = [refitted(each, grid, at, self.season) for at, each in enumerate(old)]
         features, pairs = Features.fit(smoothers, self.forecaster.layout.clock, grid, origins)
-        # Errors under a transform that the new rows have ruled out say nothing of the new model.
-        is_alike = [each.power for each in smoothers] == [each.power for each in old]
-        errors = np.concatenate([self.errors, errors]) if is_alike else self.errors
-        longer = dataclasses.replace(self, errors=errors)
+        # A jump in the new rows widens the new spreads. In the old ones it would count twice.
+        errors = _scaled_errors(self.forecaster, features, grid, tested)
+        longer = dataclasses.replace(self, errors=np.concatenate([self.errors, errors]))
         return longer._trained(features, pairs, grid, trainer, REFIT)
 
     def _trained(
@@ -110,12 +109,19 @@ class Outcome:
         return dataclasses.replace(self, forecaster=forecaster)
 
 
-def scaled_errors(forecaster: Forecaster, grid: Grid, origins: np.ndarray) -> np.ndarray:
+def _scaled_errors(
+    forecaster: Forecaster, features: Features, grid: Grid, origins: np.ndarray
+) -> np.ndarray:
+    """Returns the forecaster's errors in the spreads of `features`, which need not be its own."""
     errors = []
     for chunk, windows in in_chunks(grid, origins):
-        smoothed, departures, spreads = forecaster.expect(windows)
-        truth = forecaster.features.departures(smoothed, grid.futures(chunk))
-        errors.append((truth - departures) / spreads)
+        smoothed, departures, _ = forecaster.expect(windows)
+        if features is not forecaster.features:
+            values = forecaster.features.restored(smoothed, departures)
+            smoothed = features.smoothed(windows)
+            departures = features.departures(smoothed, values)
+        truth = features.departures(smoothed, grid.futures(chunk))
+        errors.append((truth - departures) / spreads_of(smoothed))
     return np.concatenate(errors)
 
 

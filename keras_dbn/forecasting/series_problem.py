@@ -113,7 +113,9 @@ class SeriesProblem:
         origins = origins[~(whole.positions[origins] < ends.reindex(whole.names[origins]))]
         origins = affordable(origins, whole, _MOST_TEST_VALUES)
 
+        first, last = map(layout.clock.named, (history.positions.min(), history.positions.max()))
         time = f"The time is {listed([*layout.roles.values()])}, in steps of {layout.clock}"
+        time += f", from {first} to {last}"
         time = time if layout.roles else "No column tells the time, so rows are steps, oldest first"
         cycle = f", with a season of {season:,}" * (season > 1)
         notes = [

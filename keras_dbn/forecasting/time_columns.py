@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from keras_dbn.columns import Column
-from keras_dbn.columns.cells import refusal
+from keras_dbn.columns.cells import as_text, refusal
 from keras_dbn.columns.names import listed, loose_name
 from keras_dbn.data.order import PARTS, part_numbers
 from keras_dbn.encoding.dates import DAY
@@ -18,6 +18,7 @@ Roles = dict[str, str]  # A column's name, by the part of the time that it holds
 _ROLE_OF = {word: words.split()[0] for words in PARTS for word in words.split()}
 _ROLE_OF |= dict.fromkeys(("doy", "dayofyear"), "day_of_year")
 _CLOCK_WORDS = {"t", "time", "timestamp", "datetime", "date", "ds", "step", "timestep", "period"}
+_CLOCK_WORDS |= {"yearmonth", "yyyymm", "yearweek", "yyyyww"}
 # The parts that can make each one more exact.
 _FINER = {
     "year": ("month", "day_of_year", "week", "quarter"),
@@ -27,7 +28,18 @@ _FINER = {
     "minute": ("second",),
 }
 _SECONDS = {"clock": 1, "hour": 3600, "minute": 60, "second": 1}
-_QUARTER = r"(?i)^(?:(?P<year>\d{4})[- ]?Q(?P<q>[1-4])|Q(?P<first_q>[1-4])[- /]?(?P<last>\d{4}))$"
+_YEAR, _MONTH = r"(?P<year>(?:1[6-9]|2[01])\d\d)", "(?P<month>0[1-9]|1[0-2])"
+_WEEK, _DAY = r"(?P<week>0[1-9]|[1-4]\d|5[0-3])", r"(?P<day>0[1-9]|[12]\d|3[01])"
+_CLOCK = r"(?P<hour>[01]\d|2[0-4])(?:(?P<minute>[0-5]\d)(?P<second>[0-5]\d)?)?"
+# Roles of a column that holds several parts, and is not read as a date. The first to fit counts.
+_PACKED = {
+    "year_quarter": r"(?P<year>\d{4})[- ]?Q(?P<quarter>[1-4])",
+    "quarter_year": r"Q(?P<quarter>[1-4])[- /]?(?P<year>\d{4})",
+    "year_month": f"{_YEAR}M?{_MONTH}",
+    "month_year": f"{_MONTH}[-/]{_YEAR}",
+    "year_week": f"{_YEAR}(?:[- ]?W)?{_WEEK}",
+    "date_clock": f"{_YEAR}{_MONTH}{_DAY}{_CLOCK}",
+}
 
 
 def choose_roles(
@@ -53,7 +65,7 @@ def choose_roles(
 
     found = []
     for name in names:
-        if (role := role_of[name]) in ("date", "year", "unix", "year_month", "year_quarter"):
+        if (role := role_of[name]) in ("date", "year", "unix", *_PACKED):
             roles = refined({role: name})
             found.append({COUNT: name} if list(roles) == ["year"] else roles)
         elif role and table[name].dtype.kind in "if":
@@ -76,17 +88,18 @@ def _role(values: pd.Series, column: Column, is_the_time: bool) -> str | None:
         return None
     if column.kind == "date":
         return "date"
-    if column.kind == "text" and known.iloc[:100].str.match(_QUARTER).all():
-        return "year_quarter"
     if column.unit == "s" and known.between(0, DAY).all() and known.max() >= 3600:
         return "clock"
     role = _ROLE_OF.get(name, COUNT if is_the_time or name in _CLOCK_WORDS else None)
-    if role and column.kind == "number":
-        if known.between(160_001, 219_912).all() and (known % 100).isin(range(1, 13)).all():
-            return "year_month"
-        if role == COUNT and known.between(5e8, 5e9).all():
-            return "unix"
-    return role
+    # Mere digits are a time only under a name that says so.
+    if role or column.kind == "text":
+        texts = pd.Series(as_text(known.drop_duplicates()), dtype="str")
+        for packed, form in _PACKED.items():
+            is_misnamed = packed == "year_month" and "week" in name
+            if not is_misnamed and texts.str.fullmatch(form, case=False).all():
+                return packed
+    is_unix = role == COUNT and column.kind == "number" and known.between(5e8, 5e9).all()
+    return "unix" if is_unix else role
 
 
 def times_of(table: pd.DataFrame, roles: Roles) -> np.ndarray:
@@ -94,6 +107,10 @@ def times_of(table: pd.DataFrame, roles: Roles) -> np.ndarray:
     if name := roles.get(COUNT, roles.get("unix")):
         return table[name].to_numpy(float)
     parts = {role: table[name] for role, name in roles.items()}
+    for role in parts.keys() & _PACKED:
+        texts = pd.Series(as_text(parts[role]), table.index)
+        found = texts.str.extract(f"(?i)^{_PACKED[role]}$").astype(float)
+        parts |= found.fillna({"minute": 0, "second": 0}).items()
     seconds = (_days(parts) - pd.Timestamp(0)).dt.total_seconds()
     for role in parts.keys() & _SECONDS:
         seconds += _SECONDS[role] * part_numbers(parts[role])
@@ -106,14 +123,6 @@ def times_of(table: pd.DataFrame, roles: Roles) -> np.ndarray:
 def _days(parts: dict[str, pd.Series]) -> pd.Series:
     if "date" in parts:
         return parts["date"]
-    if "year_quarter" in parts:
-        found = parts["year_quarter"].str.extract(_QUARTER).astype(float)
-        parts = {
-            "year": found["year"].fillna(found["last"]),
-            "quarter": found["q"].fillna(found["first_q"]),
-        }
-    elif "year_month" in parts:
-        parts = {"year": parts["year_month"] // 100, "month": parts["year_month"] % 100}
     numbers = {role: part_numbers(part) for role, part in parts.items()}
     month = numbers.get("month", 3 * numbers.get("quarter", 1) - 2)
     if "month" in parts and parts["month"].dtype == "str":  # Names are numbered from 0.

@@ -1,11 +1,9 @@
 """Runs that train a forecaster."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from keras_dbn import data, figures
 from keras_dbn.columns import Column
@@ -13,7 +11,8 @@ from keras_dbn.columns.names import listed
 from keras_dbn.errors import InputError
 from keras_dbn.forecasting.backtest import Backtest
 from keras_dbn.forecasting.forecasting_rbm import Trainer
-from keras_dbn.forecasting.learning_series import Outcome, scaled_errors
+from keras_dbn.forecasting.jumps import jump_warnings
+from keras_dbn.forecasting.learning_series import Outcome
 from keras_dbn.forecasting.rivals import rival_forecasts
 from keras_dbn.forecasting.series_problem import SeriesProblem, choose_layout
 from keras_dbn.pipeline import Context
@@ -77,8 +76,7 @@ class SeriesRun:
         )
         self._measured, self._histories = outcome, trainer.histories
         if self._is_refitted:
-            errors = scaled_errors(outcome.forecaster, problem.whole, problem.origins)
-            outcome = outcome.refit(problem.whole, errors, trainer)
+            outcome = outcome.refit(problem.whole, problem.origins, trainer)
         self.model = outcome.forecaster
 
     def save(self, run_dir: Path) -> None:
@@ -86,6 +84,8 @@ class SeriesRun:
 
     def results(self) -> Results:
         problem, metrics, predictions = self._problem, dict[str, Any](), None
+        # The epochs' reconstruction error is not drawn: it may rise as the forecasts improve.
+        charts: Iterable[figures.Chart] = ()
         if len(problem.origins):
             test = Backtest.of(self._measured.forecaster, problem)
             ours = test.measures(test.answers["value"]) | {"interval_coverage": test.coverage}
@@ -98,16 +98,17 @@ class SeriesRun:
                     f"baseline_{who}_{name}": each for name, each in test.measures(values).items()
                 }
             predictions = test.table(problem.layout)
-        history = history_frame(self._histories)
+            charts = self.task.charts(predictions, problem.layout, metrics)
         return Results(
             self.name,
             self.task,
             metrics,
-            history,
+            history_frame(self._histories),
             [*self.notes, *self._findings()],
+            warnings=[*jump_warnings(problem.whole, problem.layout)],
             predictions=predictions,
             target_names=problem.layout.targets,
-            charts=self._charts(predictions, metrics, history),
+            charts=charts,
             uses_stack=self._measured.share > 0,
         )
 
@@ -132,11 +133,3 @@ class SeriesRun:
             yield "Validation rows show no sure gain from hidden units, so they are switched off."
         if self._is_refitted:
             yield "After measuring, the model was fitted again with the test rows, for the export."
-
-    def _charts(
-        self, predictions: pd.DataFrame | None, metrics: dict, history: pd.DataFrame
-    ) -> Iterator[figures.Chart]:
-        if predictions is not None:
-            yield from self.task.charts(predictions, self._problem.layout, metrics)
-        if len(history):
-            yield figures.rbm_curves(history)

@@ -45,8 +45,10 @@ class Forecast(Task):
             for target in layout.targets:
                 suffix = f"_{target}" * (len(layout.targets) > 1)
                 own = {each + suffix: each for each in ("truth", "value", "lower", "upper")}
-                panels[f"{target}, {name}" if name else target] = rows.rename(columns=own)
-        yield figures.forecast_chart(dict(list(panels.items())[:_MOST_PANELS]))
+                title = f"{target}, {layout.group} {name}" if layout.group else target
+                panels[title] = rows.rename(columns=own)
+        count = len(series) * len(layout.targets)
+        yield figures.forecast_chart(dict(list(panels.items())[:_MOST_PANELS]), count)
         errors = {"Ours": metrics["test_rmse_by_step"]}
         for rival, title in self.baseline_titles.items():
             errors[title] = metrics.get(f"baseline_{rival}_rmse_by_step")

@@ -42,6 +42,7 @@ def test_a_run_has_its_measures_baselines_and_pictures(run):
     assert {f"baseline_{who}_rmse" for who in ("persistence", "linear", "trees")} <= {*run.metrics}
     page = (run.folder / "report.html").read_text()
     assert "Forecasts against the truth" in page and "Error by step" in page
+    assert "Reconstruction error" not in page
 
 
 def test_the_command_the_loaded_run_and_the_signature_agree(run, source):

@@ -8,6 +8,7 @@ import pytest
 
 import keras_dbn as kd
 from keras_dbn.columns import read_columns
+from keras_dbn.forecasting.jumps import jump_warnings
 from keras_dbn.forecasting.seasons import choose_season
 from keras_dbn.forecasting.series_problem import SeriesProblem, choose_layout
 from keras_dbn_settings import Settings
@@ -15,6 +16,7 @@ from keras_dbn_settings import Settings
 DAYS = pd.date_range("2024-01-01", periods=60)
 HOURS = pd.date_range("2024-01-01", periods=400, freq="h")
 MONTHS = pd.date_range("2020-01", periods=37, freq="MS")
+WEEKS = pd.date_range(end="2021-03-15", periods=30, freq="7D")
 OFFICE = HOURS[(HOURS.day_of_week < 5) & (HOURS.hour >= 9) & (HOURS.hour < 17)]
 JITTER = pd.to_timedelta(np.random.default_rng(0).integers(-40, 40, 400) * (HOURS.hour % 2), "s")
 
@@ -53,6 +55,15 @@ def text(times, form):
         ({"date": pd.date_range(end="2023-01-01", periods=20, freq="YS")}, "2024-01-01 2025-01-01", 1),
         ({"when": pd.period_range(end="2023Q4", periods=20, freq="Q").astype(str)}, "2024-01-01 2024-04-01", 4),
         ({"period": MONTHS.year * 100 + MONTHS.month}, "2023-02-01 2023-03-01", 12),
+        ({"yyyymm": text(MONTHS, "%Y%m")}, "2023-02-01 2023-03-01", 12),
+        ({"when": text(MONTHS, "%m/%Y")[::-1]}, "2023-02-01 2023-03-01", 12),
+        ({"when": text(MONTHS, "%YM%m")}, "2023-02-01 2023-03-01", 12),
+        ({"when": [f"Q{q} {year}" for year in range(2019, 2024) for q in "1234"]}, "2024-01-01 2024-04-01", 4),
+        ({"when": text(WEEKS, "%G-W%V")[::-1]}, "2021-03-22 2021-03-29", 52),
+        ({"week": text(WEEKS, "%G%V")}, "2021-03-22 2021-03-29", 52),
+        ({"week": text(WEEKS[-11:], "%G%V")}, "2021-03-22 2021-03-29", 52),
+        ({"time": text(HOURS, "%Y%m%d%H")}, "2024-01-17T16 2024-01-17T17", 24),
+        ({"timestamp": text(HOURS, "%Y%m%d%H%M")}, "2024-01-17T16 2024-01-17T17", 24),
         ({"Year": MONTHS.year, "Month": text(MONTHS, "%B")}, "2023-02-01 2023-03-01", 12),
         ({"year": 2021, "week": range(1, 31)}, "2021-08-02 2021-08-09", 52),
         ({"time": OFFICE[:95]}, "2024-01-16T16 2024-01-17T09", 8),
@@ -90,6 +101,23 @@ def test_a_change_of_the_clocks_is_one_gap_or_one_average(start, gaps, repeats):
     assert np.nanmax(abs(values[:, 0] - np.arange(len(values)) % 24)) == 0
 
 
+@pytest.mark.parametrize(
+    ("added", "expected"),
+    [(0, ""), (99 * (DAYS == DAYS[9]), "at 2024-01-10,"), (-50 * (DAYS > DAYS[54]), "at 2024-02-25,"), (99 * (DAYS.day_of_week == 5), "")],
+)  # fmt: skip
+def test_one_jump_that_outweighs_the_rest_is_named(added, expected):
+    problem = problem_of({"day": DAYS, "y": np.random.default_rng(0).normal(size=60) + added})
+    warning = "".join(jump_warnings(problem.whole, problem.layout))
+    assert expected in warning and bool(warning) == bool(expected)
+    assert "from 2024-01-01 to 2024-02-29;" in problem.notes[0]
+
+
+@pytest.mark.parametrize("index", [MONTHS.to_period("M"), MONTHS.rename("ds")])
+def test_the_index_of_a_pandas_series_is_its_time(index):
+    layout = problem_of({"month": MONTHS}).layout
+    np.testing.assert_array_equal(layout.read(pd.Series(1.0, index))["month"], MONTHS)
+
+
 def test_a_season_is_found_in_values_that_have_no_calendar():
     random, clock = np.random.default_rng(0), problem_of({"t": range(20)}).layout.clock
     noise = random.normal(size=120)
@@ -101,7 +129,8 @@ def test_a_season_is_found_in_values_that_have_no_calendar():
     ("columns", "settings", "message"),
     [
         ({"day": DAYS.repeat(2)}, {}, "repeat a time, such as 2024-01-01.*`group_column`"),
-        ({"time": HOURS[0] + pd.to_timedelta(np.arange(50) ** 2 * 77, "s")}, {}, "not evenly"),
+        ({"time": HOURS[0] + pd.to_timedelta(np.arange(50) ** 2 * 77, "s")}, {}, "from 'time'.*not evenly"),
+        ({"time": pd.date_range("2024", periods=50, freq="100ms")}, {}, "under a second"),
         ({"day": DAYS[:8]}, {}, "too short: 'y' has 6 values"),
         ({"day": DAYS}, {"horizon": 48}, "`horizon` is 48, but .* only 48 steps"),
         ({"day": DAYS, "y": ["a", "b"] * 30}, {}, "is of numbers"),

@@ -1,5 +1,6 @@
 import functools
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -98,6 +99,15 @@ def test_the_final_model_has_learned_the_test_rows(train):
     assert rises[0] < 1 and rises[1] > 10
 
 
+def test_a_launch_among_the_test_rows_does_not_blow_up_the_final_intervals(train):
+    steps = np.arange(100)
+    table = pd.DataFrame({"y": (steps > 84) * np.random.default_rng(0).normal(100, 3, 100)})
+    run = train(table, horizon=4)
+    found = run.model.forecast(table)
+    assert found["lower"].between(0, 100).all() and found["upper"].between(100, 400).all()
+    assert "at 85," in run.results().warnings[0]
+
+
 @pytest.mark.parametrize("kind", ["sum", "product", "growth"])
 def test_a_short_monthly_series_keeps_its_trend_and_season(train, kind):
     months = np.arange(72)
@@ -130,7 +140,11 @@ def test_several_series_and_targets_keep_their_own_scales(train):
         return pd.DataFrame({"shop": name, "day": days, "y": y, "z": -y / 2})
 
     known = pd.concat([shop(1, 1), shop(2, 1000)])
-    model = train(known, ("y", "z"), horizon=7, group_column="shop").model
+    run = train(known, ("y", "z"), horizon=7, group_column="shop")
+    model, results = run.model, run.results()
+    more = pd.concat([results.predictions, results.predictions.assign(shop="3")[:7]])
+    chart = next(run.task.charts(more, model.layout, results.metrics))
+    assert chart.figure.axes[1].get_title() == "z, shop 1" and "4 of 6 series" in chart.caption
     found = model.forecast(pd.concat([known, shop("new", 30)[:-1]]))
     assert list(found)[:4] == ["shop", "time", "value_y", "value_z"]
     assert list(found.groupby("shop")["time"].min().dt.day) == [1, 1, 29]
@@ -157,6 +171,23 @@ def test_gaps_at_the_end_and_a_short_history_are_forecast_with_a_warning(run):
         pd.testing.assert_frame_equal(run.model.forecast(rows), run.model.forecast(rows[:97]))
     with pytest.warns(UserWarning, match="fewer than 4 steps"):
         assert np.isfinite(run.model.forecast(rows[:1]).iloc[:, 1:]).all(axis=None)
+
+
+def test_a_last_row_far_from_the_rest_is_a_short_history(run):
+    rows = weather()[:100].copy()
+    rows.loc[50:, "y"] = 1.0
+    rows.loc[60, "day"] = pd.Timestamp("2202-03-01")
+    with pytest.warns(UserWarning, match="fewer than 4 steps"):
+        run.model.forecast(rows)
+
+
+def test_a_new_category_is_warned_of_only_where_it_is_an_input(run):
+    rows = weather()[:100].copy()
+    rows.loc[95, "sky"] = "hail"
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        run.model.forecast(rows)
+    with pytest.warns(UserWarning, match="never saw.*'sky'"):
+        run.model.forecast(rows[:99])
 
 
 @pytest.mark.parametrize(
