@@ -103,7 +103,7 @@ def test_a_change_of_the_clocks_is_one_gap_or_one_average(start, gaps, repeats):
 
 @pytest.mark.parametrize(
     ("added", "expected"),
-    [(0, ""), (99 * (DAYS == DAYS[9]), "at 2024-01-10,"), (-50 * (DAYS > DAYS[54]), "at 2024-02-25,"), (99 * (DAYS.day_of_week == 5), "")],
+    [(0, ""), (99 * (DAYS[9] == DAYS), "at 2024-01-10,"), (-50 * (DAYS[54] < DAYS), "at 2024-02-25,"), (99 * (DAYS.day_of_week == 5), "")],
 )  # fmt: skip
 def test_one_jump_that_outweighs_the_rest_is_named(added, expected):
     problem = problem_of({"day": DAYS, "y": np.random.default_rng(0).normal(size=60) + added})
@@ -129,7 +129,11 @@ def test_a_season_is_found_in_values_that_have_no_calendar():
     ("columns", "settings", "message"),
     [
         ({"day": DAYS.repeat(2)}, {}, "repeat a time, such as 2024-01-01.*`group_column`"),
-        ({"time": HOURS[0] + pd.to_timedelta(np.arange(50) ** 2 * 77, "s")}, {}, "from 'time'.*not evenly"),
+        (
+            {"time": HOURS[0] + pd.to_timedelta(np.arange(50) ** 2 * 77, "s")},
+            {},
+            "from 'time'.*not evenly",
+        ),
         ({"time": pd.date_range("2024", periods=50, freq="100ms")}, {}, "under a second"),
         ({"day": DAYS[:8]}, {}, "too short: 'y' has 6 values"),
         ({"day": DAYS}, {"horizon": 48}, "`horizon` is 48, but .* only 48 steps"),
