@@ -64,8 +64,9 @@ class StopOnFailure(keras.callbacks.Callback):
         floor, spread = _COLLAPSED * input_spread, features.std(axis=0).max()
         differences = np.abs(features - features.mean(axis=1, keepdims=True)).max()
         rbm = getattr(self.model, "rbm", None)
-        fields = None if rbm is None else rbm.hidden_field(tf.cast(inputs, rbm.dtype)).numpy()
-        if fields is not None:  # A row for each position, if there are several.
+        fields = None
+        if rbm is not None:  # A row for each position, if there are several.
+            fields = rbm.hidden_field(tf.cast(inputs, rbm.dtype)).numpy()
             fields = fields.reshape(-1, rbm.hidden.base().width)
         are_copies = spread >= floor and differences < 10 * _COLLAPSED * spread
         are_copies |= fields is not None and fields.shape[1] > 1 and _are_alike(fields)

@@ -16,6 +16,10 @@ from keras_dbn.encoding.survey import Survey
 from keras_dbn.errors import InputError
 from keras_dbn.unit_types import Gaussian
 
+# Windows' means that vary by less than this share of a channel's spread are taken for an offset.
+_OFFSET_SHARE = 0.2
+_ON_CENTRING = "Where the windows' means hardly vary, they are taken for offsets and removed."
+
 
 @dataclasses.dataclass(kw_only=True)
 class WindowEncoder(ArrayEncoder):
@@ -23,27 +27,38 @@ class WindowEncoder(ArrayEncoder):
 
     Attributes:
         numbers: Has a column for each channel.
+        centred: For each channel, whether a window's own mean is taken off.
     """
 
     layout: Layout
     numbers: Numbers
+    centred: list[bool]
 
     @classmethod
-    def fit(cls, x: Windows, rows: np.ndarray, visible_units: str | None) -> Self:
+    def fit(
+        cls, x: Windows, rows: np.ndarray, visible_units: str | None, has_targets: bool
+    ) -> Self:
         if visible_units == "bernoulli":
             raise InputError("Recordings have Gaussian units. Drop `visible_units` and `binarize`.")
         survey = Survey.of(x, rows)
         if len(survey.levels) < 2:
             raise InputError("All samples are the same or missing, so there is nothing to learn.")
+        numbers, sample = by_channel(survey, x.shape[2]), survey.sample.reshape(-1, *x.shape[1:])
+        # A sensor's offset differs between recordings, so it would give their labels away.
+        levels = np.ma.masked_invalid(sample).mean(axis=1).std(axis=0).filled(0)
+        centred = has_targets & (levels < _OFFSET_SHARE * np.array(numbers.standardised.scales))
+        notes = ["Each channel is standardised as a whole, for Gaussian units."]
+        notes += [_ON_CENTRING] * bool(centred.any())
         return cls(
             layout=x.layout,
-            numbers=by_channel(survey, x.shape[2]),
+            numbers=numbers,
+            centred=centred.tolist(),
             shape=list(x.shape[1:]),
             dtype="float32",
             are_pixels=False,
             is_binary=False,
             has_gaps=survey.has_gaps,
-            notes=["Each channel is standardised as a whole, for Gaussian units."],
+            notes=notes,
         )
 
     @classmethod
@@ -52,7 +67,13 @@ class WindowEncoder(ArrayEncoder):
         return super().from_fields(fields | {"numbers": numbers, "layout": layout})
 
     def encode(self, inputs: Inputs) -> tf.Tensor:
-        return tf.reshape(self.numbers.encode(self._samples(inputs)), [-1, self.width])
+        units = tf.reshape(self.numbers.encode(self._samples(inputs)), [-1, *self.shape])
+        if any(self.centred):
+            observed = tf.cast(~tf.math.is_nan(units), units.dtype)
+            total = tf.reduce_sum(tf.math.multiply_no_nan(units, observed), 1, keepdims=True)
+            means = tf.math.divide_no_nan(total, tf.reduce_sum(observed, 1, keepdims=True))
+            units -= means * tf.cast(self.centred, units.dtype)
+        return tf.reshape(units, [-1, self.width])
 
     def decode(self, visible: tf.Tensor) -> tf.Tensor:
         return self._shaped(self.numbers.decode(tf.reshape(visible, [-1, self.shape[1]])))

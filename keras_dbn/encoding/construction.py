@@ -63,7 +63,7 @@ def fit_encoder(
     if isinstance(x, Table):
         encoder = fit_table(x, rows, visible_units, given, trends or Trends(), has_targets)
     elif isinstance(x, Windows):
-        encoder = WindowEncoder.fit(x, rows, visible_units)
+        encoder = WindowEncoder.fit(x, rows, visible_units, has_targets)
     else:
         encoder = fit_array(x, rows, visible_units, has_targets, for_filters)
     if not encoder.width:

@@ -34,6 +34,8 @@ class ConvRBM(RBMLayer):
         TensorShape([3, 12, 12, 8])
     """
 
+    coupling: Convolution
+
     def __init__(
         self,
         filters: int,

@@ -77,7 +77,7 @@ def loss(rbm: EnergyLayer, batch: Batch, draw: Draw, push: Any) -> tuple[tf.Tens
     if rbm.kernel_is_matrix:
         gaps = gradient_only(Dense.fused_energy(rbm, visible, hidden))
     else:
-        gaps = gradient_only(rbm.hidden_field(visible) * tf.stop_gradient(-hidden))
+        gaps = gradient_only(rbm.hidden_field(-visible) * tf.stop_gradient(hidden))
     for side, gap, rows, row_weights in (
         (rbm.visible, visible_gap, visible, signed),
         (rbm.hidden, hidden_gap, hidden * rbm.hidden.scale, tf.ones_like(signed)),

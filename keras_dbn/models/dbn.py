@@ -197,7 +197,7 @@ def _check_joint(below: RBMLayer, above: RBMLayer) -> None:
             f"'{above.name}' was built for {above.visible.width} inputs, but '{below.name}' has "
             f"{width} units. Put a new RBM on top of it."
         )
-    fields = np.random.default_rng(0).normal(scale=5, size=(32, below.hidden_width))
+    fields = np.random.default_rng(0).normal(scale=5, size=(32, below.hidden_width or 0))
     features = below.hidden.pooled(below.hidden.activate(fields.astype("float32")))
     if complaint := above.visible.complaint(np.asarray(features)):
         raise InputError(

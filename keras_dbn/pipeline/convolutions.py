@@ -49,14 +49,16 @@ def with_filters(task: StackTask, settings: Settings, encoder: Encoder) -> Setti
 
 def may_have_filters(settings: Settings, shape: tuple[int, ...], has_targets: bool) -> bool:
     """Says what can be said of that before rows of this shape are encoded."""
-    return _are_wanted(settings, has_targets and len(shape) > 1 and min(shape[:2]) >= _LEAST_SIDE)
+    return _are_wanted(settings, has_targets and len(shape) == 3 and min(shape[:2]) >= _LEAST_SIDE)
 
 
 def _are_wanted(settings: Settings, by_default: bool) -> bool:
     if settings.filters is not None:
         return bool(settings.convolutions)
     has_list = any(len(getattr(settings, name) or ()) > 1 for name in BY_LAYER)
-    if settings.hidden_units or has_list or settings.network != "dbn":
+    # Filters with binary units, which tempering needs too, fine-tune far worse than dense layers.
+    is_binary = "bernoulli" in (settings.hidden_types or ()) or settings.sampler == "pt"
+    if settings.hidden_units or has_list or is_binary or settings.network != "dbn":
         return False
     return by_default or any(getattr(settings, name) for name in _SIZES)
 

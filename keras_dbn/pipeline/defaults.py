@@ -5,6 +5,7 @@ from typing import Any
 
 from keras_dbn.encoding import Encoder
 from keras_dbn.errors import InputError
+from keras_dbn.layers import ConvRBM
 from keras_dbn.models import DBN
 from keras_dbn.pipeline.convolutions import each_layer
 from keras_dbn.pipeline.networks import HIDDEN_TYPES
@@ -22,7 +23,9 @@ def with_members(task: StackTask, settings: Settings, encoder: Encoder, alone: b
     is_table = not (is_image_like(encoder) or settings.convolutions or settings.window)
     if not is_table and settings.members not in (None, 1):
         raise InputError("`members` is for tables, but these rows are pixels or signals. Drop it.")
-    alone |= not is_table or settings.finetune_epochs == 0
+    alone |= not is_table or settings.finetune_epochs == 0 or bool(settings.input_shift)
+    if settings.input_shift and settings.members not in (None, 1):
+        raise InputError("`input_shift` needs `members=1`.")
     return settings.with_defaults(members=1 if alone else 5)
 
 
@@ -98,7 +101,7 @@ def check_stack(settings: Pretraining, encoder: Encoder) -> None:
 def for_stack(settings: Settings, dbn: DBN) -> Settings:
     """Returns the settings for fine-tuning a stack that is already trained."""
     names = {kind: name for name, kind in HIDDEN_TYPES.items()}
-    shared = [rbm for rbm in dbn.rbms if rbm.coupling.is_shared]
+    shared = [rbm for rbm in dbn.rbms if isinstance(rbm, ConvRBM)]
     sizes: dict[str, Any] = {
         "hidden_units": tuple(rbm.units for rbm in dbn.rbms if rbm not in shared),
         "filters": tuple(rbm.units for rbm in shared) or (0,),

@@ -1,3 +1,4 @@
+import dataclasses
 import signal
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from cli_runs import BRIEF, TUNED, call, train, train_words, weights
 from scipy.io import wavfile
 
 import keras_dbn as kd
+from keras_dbn.encoding import fit_encoder
 from keras_dbn.export import Export
 
 FLAGS = f"--window=32 --hop=8 {TUNED} --filters=4 --finetune_epochs=6"
@@ -47,6 +49,7 @@ def test_the_latest_windows_are_tested(run):
 
 def test_a_channel_has_one_mean_and_scale_and_is_no_image(run):
     encoder, samples = kd.load_run(run.folder).encoder, sound(9, 5)[:33]
+    encoder = dataclasses.replace(encoder, centred=[False, False])
     windows = np.stack([samples[:32], samples[1:]])
     units = encoder.encode(encoder.inputs(windows))
     first, second = np.reshape(units, (2, 32, 2))
@@ -54,6 +57,22 @@ def test_a_channel_has_one_mean_and_scale_and_is_no_image(run):
     np.testing.assert_allclose([first.mean(axis=0), first.std(axis=0)], [[0, 0], [1, 1]], atol=0.35)
     np.testing.assert_allclose(encoder.decode(units), windows, atol=1e-6)
     assert encoder.image_shape is None and encoder.unit_type().unbounded
+
+
+def test_a_small_offset_is_taken_off_each_window_and_a_level_that_moves_is_kept(tmp_path):
+    samples = np.random.default_rng(0).normal(size=(8000, 2))
+    samples[:, 1] += np.arange(8000) / 1000
+    np.save(tmp_path / "a.npy", samples)
+    x = kd.data.load(tmp_path / "a.npy", options=kd.data.ReadOptions(window=200, hop=200)).x
+    encoder = fit_encoder(x, slice(None), has_targets=True)
+    windows = np.asarray(x)
+    windows[0, 0] = np.nan
+    plain, moved = (
+        np.reshape(encoder.encode(encoder.inputs(windows + by)), x.shape) for by in (0, 0.1)
+    )
+    np.testing.assert_allclose(moved[..., 0], plain[..., 0], atol=1e-5)
+    assert np.isnan(plain).sum() == 2
+    assert np.nanmin(moved[..., 1] - plain[..., 1]) > 0.01
 
 
 def test_predict_gives_each_window_what_the_export_gives_it(run, tmp_path):
