@@ -66,6 +66,7 @@ ONLY_FOR_CLASSIFIERS = frozenset(
     | {"generative_weight", "discriminative_weight"}
 )
 BY_LAYER = ("hidden_types", "pretrain_epochs", "pretrain_rate")  # Convolutional layers first.
+DISTORTIONS = ("input_shift", "input_gain")
 _FIGURE_FORMATS = ("png", "pdf", "svg")
 _OPTIMIZERS = ("sgd", "adam")
 _SCHEDULES = ("constant", "linear", "cosine", "warm_cosine")
@@ -227,6 +228,9 @@ class Finetuning(Network):
     )
     input_shift: Any = _setting(
         "Move each training image or signal by up to this many positions.", int
+    )
+    input_gain: Any = _setting(
+        "Multiply each of their channels by a factor whose logarithm is within this of 0.", float
     )
     output_activation: str = _choice(
         "A classifier's outputs.", "softmax", "sigmoid", default="softmax"

@@ -11,7 +11,7 @@ from keras_dbn.errors import InputError
 from keras_dbn.pipeline.visible import row_shape
 from keras_dbn.tasks import StackTask, Supervised
 from keras_dbn.unit_types import Bernoulli, Gaussian
-from keras_dbn_settings import BY_LAYER, Network, Settings
+from keras_dbn_settings import BY_LAYER, DISTORTIONS, Network, Settings
 
 _SIZES = ("kernel_size", "strides", "pool_size")
 _LEAST_SIDE = 16
@@ -24,8 +24,9 @@ def with_filters(task: StackTask, settings: Settings, encoder: Encoder) -> Setti
     """Fills in the convolutional layers, if there are to be any. Otherwise `filters` stays."""
     grid = grid_of(encoder)
     sizes_given = [name for name in _SIZES if getattr(settings, name)]
-    if settings.input_shift and not grid:
-        raise InputError("`input_shift` is for images and signals, but these rows are flat.")
+    for name in DISTORTIONS:
+        if getattr(settings, name) and not grid:
+            raise InputError(f"`{name}` is for images and signals, but these rows are flat.")
     if not _are_wanted(settings, isinstance(task, Supervised) and _suits(settings, encoder)):
         if sizes_given:
             raise InputError(f"`{sizes_given[0]}` is for convolutional layers. Give `filters` too.")

@@ -11,7 +11,15 @@ from keras_dbn.pipeline.convolutions import each_layer
 from keras_dbn.pipeline.networks import HIDDEN_TYPES
 from keras_dbn.tasks import Sizes, StackTask, Supervised
 from keras_dbn.tasks.task import is_image_like
-from keras_dbn_settings import BY_LAYER, Finetuning, Network, Pretraining, Settings, Splitting
+from keras_dbn_settings import (
+    BY_LAYER,
+    DISTORTIONS,
+    Finetuning,
+    Network,
+    Pretraining,
+    Settings,
+    Splitting,
+)
 
 SMALL_DATA = 10_000  # Below this many rows, those held out for validation are missed.
 
@@ -23,9 +31,11 @@ def with_members(task: StackTask, settings: Settings, encoder: Encoder, alone: b
     is_table = not (is_image_like(encoder) or settings.convolutions or settings.window)
     if not is_table and settings.members not in (None, 1):
         raise InputError("`members` is for tables, but these rows are pixels or signals. Drop it.")
-    alone |= not is_table or settings.finetune_epochs == 0 or bool(settings.input_shift)
-    if settings.input_shift and settings.members not in (None, 1):
-        raise InputError("`input_shift` needs `members=1`.")
+    alone |= not is_table or settings.finetune_epochs == 0
+    for name in filter(lambda name: getattr(settings, name), DISTORTIONS):
+        if settings.members not in (None, 1):
+            raise InputError(f"`{name}` needs `members=1`.")
+        alone = True
     return settings.with_defaults(members=1 if alone else 5)
 
 
@@ -69,6 +79,7 @@ def complete(task: StackTask, settings: Settings, sizes: Sizes) -> Settings:
         dropout=0.0,
         input_dropout=0.0,
         input_shift=0,
+        input_gain=0.0,
         patience=0,
     )
     if settings.patience and not sizes.validation_rows:

@@ -23,6 +23,7 @@ _FOR_ALL = {"members": 1, "compare_scratch": False}
 _WITHOUT_BACKPROPAGATION = {
     "dropout": 0,
     "input_shift": 0,
+    "input_gain": 0,
     "input_noise": 0,
     "margin": 0,
     "label_smoothing": 0,

@@ -13,8 +13,8 @@ from keras_dbn.layers import RBMLayer
 from keras_dbn.models import DBN, DBNPretrainer
 from keras_dbn.pipeline import convolutions, networks
 from keras_dbn.pipeline.compiling import repays_xla
+from keras_dbn.pipeline.distortions import Gain, Shift
 from keras_dbn.pipeline.problem import Problem
-from keras_dbn.pipeline.shifting import Shift
 from keras_dbn.tasks.with_targets import FILTER_ROWS
 from keras_dbn.training.checkpoints import fit_resumably
 from keras_dbn.unit_types import Gaussian
@@ -80,10 +80,10 @@ def finetune_network(
     """Returns one trained network, as a float32 copy that belongs to no distribution strategy."""
     settings, (x, y) = problem.settings, _pairs(problem, problem.labelled)
     stop = StopOnFailure(x.sample(256), name="Fine-tuning", rate_setting="`finetune_rate`")
-    if settings.input_shift:
-        shift = Shift(settings.input_shift, len(convolutions.grid_of(problem.encoder)))
-        x = x.then(shift, x.has_gaps)
-        y = x if problem.y is None else y
+    for distortion, most in (Shift, settings.input_shift), (Gain, settings.input_gain):
+        if most:
+            x = x.then(distortion(most, len(convolutions.grid_of(problem.encoder))), x.has_gaps)
+    y = x if problem.y is None else y
     with context.strategy.scope():
         optimizer = networks.finetuning_optimizer(problem.task, settings, dbn, len(x))
         model = networks.make_network(problem.task, settings, dbn, problem.targets, optimizer)

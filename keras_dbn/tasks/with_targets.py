@@ -143,8 +143,9 @@ class Supervised(StackTask):
             "finetune_decay": 0.05 if is_adam else 0.0,
             "finetune_epochs": sizes.epochs(5000, least=4, most=60),
             "dropout": 0.15,
-            # It keeps a signal's class from resting on a few faint lines of its spectrum.
+            # A recording's class should not rest on faint lines, or on its exact loudness.
             "input_dropout": 0.2 if self.has_classes and settings.window else 0.0,
+            "input_gain": 0.4 if self.has_classes and settings.window else 0.0,
             # A shift keeps an image's class, but a number that is asked for may be a position.
             "input_shift": int(self.has_classes and not settings.window),
         }

@@ -9,7 +9,7 @@ import tensorflow as tf
 import keras_dbn as kd
 from keras_dbn import noise, pipeline
 from keras_dbn.pipeline import networks, spreading
-from keras_dbn.pipeline.shifting import Shift
+from keras_dbn.pipeline.distortions import Gain, Shift
 from keras_dbn.sklearn import DBNClassifier, DBNTransformer
 from keras_dbn_settings import Settings
 
@@ -156,6 +156,13 @@ def test_each_image_is_shifted_by_itself_and_its_edge_is_repeated():
     assert {each.tobytes() for each in shifted} == {
         each.tobytes() for each in windows.reshape(9, 5, 5)
     }
+
+
+def test_each_channel_of_each_window_gets_one_gain():
+    gains = Gain(most=0.4, axes=1)(tf.ones((500, 3, 2)), noise.key(0)).numpy()
+    np.testing.assert_array_equal(gains[:, 0], gains[:, 2])
+    assert abs(np.corrcoef(gains[:, 0].T)[0, 1]) < 0.15
+    np.testing.assert_allclose(np.log([gains.min(), gains.max()]), [-0.4, 0.4], atol=0.01)
 
 
 def test_the_rivals_spread_labels_too_by_their_own_filters(monkeypatch):

@@ -1,4 +1,4 @@
-"""Moving each training image or signal by a few positions, afresh in each batch."""
+"""Changing each training image or signal a little, afresh in each batch."""
 
 import dataclasses
 
@@ -25,3 +25,15 @@ class Shift:
             sources = tf.clip_by_value(tf.range(size) + offsets, 0, size - 1)
             values = tf.gather(values, sources, axis=axis, batch_dims=1)
         return values
+
+
+@dataclasses.dataclass(frozen=True)
+class Gain:
+    """One that multiplies each channel by a factor from `exp(-most)` to `exp(most)`."""
+
+    most: float
+    axes: int
+
+    def __call__(self, values: tf.Tensor, key: noise.Key) -> tf.Tensor:
+        shape = (tf.shape(values)[0], *[1] * self.axes, *values.shape[1 + self.axes :])
+        return values * tf.exp(self.most * (2 * noise.uniform(noise.fold(key, 3), shape) - 1))
