@@ -13,6 +13,7 @@ from keras_dbn.couplings.coupling import Coupling, Shape
 from keras_dbn.errors import InputError, require_count
 from keras_dbn.unit_types.pooling import MAP_LAYERS, centred
 
+_FEW_CHANNELS = 4
 _LONGEST = 14  # The longest filter that oneDNN is quick with, along a map's last axis.
 
 
@@ -73,8 +74,17 @@ class Convolution(Coupling):
         shape, kernel, strides = self._folded(row_shape, kernel)
         grid = (*self.grids(row_shape)[1], 1)[: len(strides)]
         maps = tf.reshape(hidden, (-1, *grid, kernel.shape[-1]))
-        result = (tf.shape(maps)[0], *shape)
-        field = tf.nn.conv_transpose(maps, kernel, result, strides, self.padding.upper())
+        rows = tf.shape(maps)[0]
+        if strides == [1, 1] and self.padding == "valid" and shape[-1] <= _FEW_CHANNELS:
+            # So few would leave the processor's vectors empty. A filter's columns fill them.
+            columns = tf.reshape(kernel, (kernel.shape[0], 1, -1, kernel.shape[-1]))
+            result = (rows, shape[0], grid[1], columns.shape[2])
+            strips = tf.nn.conv_transpose(maps, columns, result, strides, "VALID")
+            field = tf.signal.overlap_and_add(strips, shape[-1])
+        else:
+            field = tf.nn.conv_transpose(
+                maps, kernel, (rows, *shape), strides, self.padding.upper()
+            )
         rest = math.prod(row_shape) - math.prod(shape)
         return tf.pad(tf.reshape(field, (-1, math.prod(shape))), [(0, 0), (0, rest)])
 

@@ -197,7 +197,10 @@ class StackTask(Task):
 
     def image_charts(self, fitted: Fitted, visible: tf.Tensor) -> Iterator[figures.Chart]:
         """Yields the figures that need rows to be images, of which `visible` are a few."""
-        yield from reconstructions(fitted, visible, fitted.dbn.reconstruct, "the stack of RBMs")
+        bottom = fitted.dbn.rbms[0]
+        if bottom.coupling.is_shared:  # Through every pooling, only a blur comes back.
+            return reconstructions(fitted, visible, bottom.reconstruct, "the first RBM")
+        return reconstructions(fitted, visible, fitted.dbn.reconstruct, "the stack of RBMs")
 
     def model_title(self, history: pd.DataFrame) -> str:
         for stage in _NETWORK_TITLES.keys() & set(history.get("stage", [])):
