@@ -120,9 +120,11 @@ class EnergyLayer(keras.layers.Layer):
                 f"{self._title} needs rows of {self.visible.width} values, but x has the shape "
                 f"{shape}."
             )
+        if not self.coupling.is_shared:
+            return
         # As many values in another layout, such as a portrait for a landscape, would be scrambled.
         axes, own = ([size for size in each if size > 1] for each in (shape[1:], self.row_shape))
-        if self.coupling.is_shared and len(axes) > 1 and axes != own:
+        if len(axes) > 1 and axes != own:
             raise InputError(
                 f"{self._title} needs rows of shape {tuple(self.row_shape)}, but x has the shape "
                 f"{shape}."

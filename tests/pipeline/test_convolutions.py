@@ -114,10 +114,10 @@ def test_a_classifier_knows_a_bar_wherever_it_is_and_its_features_are_flat():
 
 @pytest.mark.parametrize("task", ["unsupervised", "autoencode"])
 def test_tasks_without_labels_take_filters(task):
-    x, _ = bars(60)
+    x = np.reshape(kd.data.load("digits").x[:300], (300, 8, 8))
     epochs = {"finetune_epochs": 10} if task == "autoencode" else {"gibbs_steps": 1}
-    transformer = DBNTransformer([6], task=task, filters=3, pretrain_epochs=20, **epochs)
-    assert transformer.fit_transform(x).shape == (60, 6)
+    transformer = DBNTransformer([6], task=task, filters=3, pretrain_epochs=5, **epochs)
+    assert transformer.fit_transform(x).shape == (300, 6)
     assert transformer.fitted_.outputs(x)["reconstruction"].shape == x.shape
 
 
