@@ -10,8 +10,6 @@ import statistics
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from learnergy.models.bernoulli import ConvRBM
 from rbm_cases import Fit
 from rbm_speed import seconds
 
@@ -53,6 +51,9 @@ def compared(ours: Fit, peer: Fit, rounds: int, updates: int) -> str:
 
 def pretraining(case: Case) -> tuple[Fit, Fit]:
     """Both run CD-1 on whole images, with Bernoulli units and no pooling."""
+    import torch
+    from learnergy.models.bernoulli import ConvRBM
+
     x, model = case.rows(), kd.RBMModel(kd.ConvRBM(case.filters, case.kernel_size))
     model.compile()
     peer = ConvRBM((case.side,) * 2, (case.kernel_size,) * 2, case.filters, case.channels)

@@ -212,7 +212,8 @@ class FittedModel:
         values = encode(self.encoder, inputs)
         for layer in self.task.hidden_layers(self, depth):
             values = layer(values)
-        return {"features": first_member(flat_rows(values))}
+        has_maps = self.dbn.rbms[0].coupling.is_shared
+        return {"features": flat_rows(values) if has_maps else first_member(values)}
 
 
 def run_traced(

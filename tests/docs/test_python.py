@@ -37,6 +37,12 @@ def check_readme(example):
     assert np.mean(labels == example.y) > 0.9
 
 
+def check_images(example):
+    assert example.maps.shape == (1797, 3, 3, 16)
+    assert isinstance(example.model.get_layer("hidden_1"), keras.layers.Conv2D)
+    assert example.relu(example.x).shape == (1797, 6, 6, 16)
+
+
 def check_recordings(example):
     assert example.windows.shape == (38, 256, 1)
     assert example.places["start"].tolist()[:2] == [0, 128]

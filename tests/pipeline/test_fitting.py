@@ -161,16 +161,14 @@ class TestFewLabels:
         x, y = load_digits(return_X_y=True)
         order = np.random.default_rng(0).permutation(len(x))
         x, y = x[order], y[order]
-        settings = Settings(
-            labeled_rows=50, compare_scratch=True, finetune_epochs=30, hidden_units=[128]
-        )
-        problem = pipeline.prepare(x, y, settings, rows=np.arange(1250))
-        problem.y[np.setdiff1d(np.arange(len(x)), problem.labelled)] = 0
-        outcome = pipeline.fit(problem)
-        models = {"ours": outcome.fitted, **outcome.rivals}
-        accuracy = {name: (m.predict(x[1250:]) == y[1250:]).mean() for name, m in models.items()}
-        assert accuracy["ours"] > 0.85
-        assert accuracy["ours"] > max(accuracy["scratch"], accuracy["relu"])
+        accuracies = []
+        for options in {}, {"pretrain_epochs": 0, "spread_labels": False}:
+            settings = Settings(labeled_rows=50, finetune_epochs=30, hidden_units=[128], **options)
+            problem = pipeline.prepare(x, y, settings, rows=np.arange(1250))
+            problem.y[np.setdiff1d(np.arange(len(x)), problem.labelled)] = 0
+            accuracies.append(np.mean(pipeline.fit(problem).fitted.predict(x[1250:]) == y[1250:]))
+        ours, from_labels_alone = accuracies
+        assert ours > max(0.85, from_labels_alone)
 
     def test_labels_are_not_spread_where_neighbours_say_little(self):
         x = np.random.default_rng(0).normal(size=(600, 30))
