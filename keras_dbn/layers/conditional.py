@@ -135,8 +135,7 @@ class ConditionalRBM(RBMLayer):
         return self._shaped(generation.finite(their_means if means else draws))
 
     def adapt(self, inputs: Any) -> None:
-        visible = self.as_rows(inputs)[:, : self.visible.width]
-        self.visible.bias.assign(self.visible.fitted_bias(visible))
+        self.visible.fit_bias(self.as_rows(inputs)[:, : self.visible.width])
 
     def hidden_field(self, visible: tf.Tensor) -> NoReturn:
         self._refuse()

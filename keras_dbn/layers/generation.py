@@ -90,10 +90,8 @@ def sample(
         initial = bottom.as_rows(initial)
         if len(initial) not in (1, n):
             raise InputError(f"`initial` must have 1 or {n} rows, but it has {len(initial)}.")
-    name, xla = (
-        ("sample", own_draw, *map(id, rbms)),
-        not any(rbm.coupling.is_shared for rbm in rbms),
-    )
+    name = ("sample", own_draw, *map(id, rbms))
+    xla = not any(rbm.coupling.is_shared for rbm in rbms)
     compiled = compiled_once(bottom, name, own_draw or functools.partial(draw, rbms), xla)
     draws, their_means = compiled(next_key(rbms, seed), n, tf.constant(steps), initial)
     return tf.reshape(finite(their_means if means else draws), (n, *bottom.row_shape))

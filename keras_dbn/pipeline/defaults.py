@@ -31,11 +31,10 @@ def with_members(task: StackTask, settings: Settings, encoder: Encoder, alone: b
     is_table = not (is_image_like(encoder) or settings.convolutions or settings.window)
     if not is_table and settings.members not in (None, 1):
         raise InputError("`members` is for tables, but these rows are pixels or signals. Drop it.")
-    alone |= not is_table or settings.finetune_epochs == 0
-    for name in filter(lambda name: getattr(settings, name), DISTORTIONS):
-        if settings.members not in (None, 1):
-            raise InputError(f"`{name}` needs `members=1`.")
-        alone = True
+    distortions = [name for name in DISTORTIONS if getattr(settings, name)]
+    if distortions and settings.members not in (None, 1):
+        raise InputError(f"`{distortions[0]}` needs `members=1`.")
+    alone |= not is_table or bool(distortions) or settings.finetune_epochs == 0
     return settings.with_defaults(members=1 if alone else 5)
 
 
