@@ -16,6 +16,7 @@ from keras_dbn.pipeline.compiling import repays_xla
 from keras_dbn.pipeline.distortions import Gain, Shift
 from keras_dbn.pipeline.problem import Problem
 from keras_dbn.tasks.with_targets import FILTER_ROWS
+from keras_dbn.training import Rows
 from keras_dbn.training.checkpoints import fit_resumably
 from keras_dbn.unit_types import Gaussian
 
@@ -38,10 +39,7 @@ class Context:
 
 def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
     """Returns the trained stack."""
-    settings, rows = (
-        problem.settings,
-        problem.visible.subset(_pretraining_rows(problem, problem.train)),
-    )
+    settings, rows = problem.settings, _pretraining_rows(problem, problem.train)
     with context.strategy.scope():
         if problem.pretrained:
             return networks.copy_dbn(problem.pretrained.dbn, settings.precision), {}
@@ -64,8 +62,7 @@ def pretrain(problem: Problem, context: Context) -> tuple[DBN, Histories]:
         rows,
         epochs=settings.pretrain_epochs,
         batch_size=settings.batch_size,
-        validation_data=problem.visible.subset(_pretraining_rows(problem, problem.validation, 0.05))
-        or None,
+        validation_data=_pretraining_rows(problem, problem.validation, share=0.05) or None,
         callbacks=[stop, *starters, *context.callbacks("pretrain")],
         checkpoint_dir=context.checkpoint_dir,
         jit_compile=repays_xla(dbn, passes, len(rows), settings.batch_size),
@@ -111,12 +108,12 @@ def finetune_network(
     return copy, {stage: history.history}
 
 
-def _pretraining_rows(problem: Problem, rows: np.ndarray, share: float = 1) -> np.ndarray:
+def _pretraining_rows(problem: Problem, rows: np.ndarray, share: float = 1) -> Rows:
     """Returns them all, or for filters a sample, since each row gives those many patches."""
-    if not (problem.settings.convolutions and problem.task.is_finetuned):
-        return rows
-    chosen = np.random.default_rng(problem.settings.seed).permutation(rows)
-    return np.sort(chosen[: round(share * FILTER_ROWS)])
+    if problem.settings.convolutions and problem.task.is_finetuned:
+        chosen = np.random.default_rng(problem.settings.seed).permutation(rows)
+        rows = np.sort(chosen[: round(share * FILTER_ROWS)])
+    return problem.visible.subset(rows)
 
 
 def _pairs(problem: Problem, rows: np.ndarray) -> tuple:
